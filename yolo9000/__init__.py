@@ -1,0 +1,1 @@
+"""Find and name over 9,000 kinds of object."""
