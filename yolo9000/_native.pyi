@@ -1,0 +1,60 @@
+"""The compiled kernels. They trust the shapes they are given: call them through `yolo9000.ops`."""
+
+from torch import Tensor
+
+has_cuda: bool
+instruction_sets: list[str]  # those that this processor runs, best first
+
+class Cpu:
+    def __init__(self, threads: int) -> None: ...
+
+class Gpu:
+    def __init__(self, index: int, stream: int) -> None: ...
+
+def supports_gpu(index: int) -> bool: ...
+def use_instruction_set(name: str) -> None: ...
+def decode_boxes(
+    on: Cpu | Gpu,
+    raw: Tensor,
+    anchors: Tensor,
+    stride: float,
+    scale_xy: float,
+    max_log_scale: float,
+    boxes: Tensor,
+    objectness: Tensor,
+    /,
+) -> None: ...
+def tree_log_softmax(
+    on: Cpu | Gpu, logits: Tensor, parents: Tensor, groups: Tensor, levels: Tensor, absolute: bool, log_p: Tensor, /
+) -> None: ...
+def tree_log_softmax_backward(
+    on: Cpu | Gpu,
+    d_log_p: Tensor,
+    logits: Tensor,
+    parents: Tensor,
+    groups: Tensor,
+    levels: Tensor,
+    absolute: bool,
+    d_logits: Tensor,
+    /,
+) -> None: ...
+def tree_descend(
+    on: Cpu | Gpu, logits: Tensor, children: Tensor, depth: int, hier: float, nodes: Tensor, p: Tensor, /
+) -> None: ...
+def tree_descend_linear(
+    on: Cpu | Gpu,
+    features: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    slots: Tensor,
+    children: Tensor,
+    depth: int,
+    hier: float,
+    nodes: Tensor,
+    p: Tensor,
+    /,
+) -> None: ...
+def nms(on: Cpu, boxes: Tensor, scores: Tensor, iou: float, groups: Tensor | None, indices: Tensor, /) -> int: ...
+def nms_sorted(
+    on: Gpu, boxes: Tensor, order: Tensor, iou: float, groups: Tensor | None, workspace: Tensor, kept: Tensor, /
+) -> None: ...

@@ -1,0 +1,23 @@
+"""The operations that follow the network, as native kernels with PyTorch twins.
+
+All take float32, float16 or bfloat16 tensors of any strides, compute in float32 and return float32.
+"""
+
+from yolo9000.ops.backend import has_cuda, has_native
+from yolo9000.ops.decode import decode_boxes
+from yolo9000.ops.descent import tree_descend, tree_descend_linear
+from yolo9000.ops.layout import Restriction, TreeLayout
+from yolo9000.ops.softmax import tree_log_softmax
+from yolo9000.ops.suppression import nms
+
+__all__ = [
+    "Restriction",
+    "TreeLayout",
+    "decode_boxes",
+    "has_cuda",
+    "has_native",
+    "nms",
+    "tree_descend",
+    "tree_descend_linear",
+    "tree_log_softmax",
+]
