@@ -1,0 +1,1 @@
+"""Pixels in: pictures, arrays, videos and cameras. Nothing here imports torch."""

@@ -1,0 +1,108 @@
+"""Reading videos and cameras, and writing videos, through OpenCV. It is imported only when one is opened."""
+
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
+
+from yolo9000.errors import InputError
+from yolo9000.files import replacing
+from yolo9000.media.frame import Frame
+from yolo9000.media.images import Pixels, check_size
+
+if TYPE_CHECKING:
+    import cv2
+
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".flv", ".3gp"}
+)
+_USUAL_FPS = 30.0  # For sources that state no rate.
+_WHOLE = 0.9  # Some containers only estimate their length, so a video that gets this far counts as complete.
+
+
+def read_video(source: Path | int, name: PurePath | None = None) -> Generator[Frame]:
+    """The upright frames of a video file or camera. One that breaks off raises after its last good frame."""
+    import cv2
+
+    path, label = (source, str(source)) if isinstance(source, Path) else (None, f"camera{source}")
+    with _capture(source) as capture:
+        stated = capture.get(cv2.CAP_PROP_FRAME_COUNT)
+        fps = rate if (rate := capture.get(cv2.CAP_PROP_FPS)) > 0 else _USUAL_FPS
+        count, seconds = 0, 0.0
+        while (read := capture.read())[0]:
+            seconds = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            pixels = cv2.cvtColor(read[1], cv2.COLOR_BGR2RGB).view("uint8")
+            yield Frame(pixels, label, count, fps=fps, path=path, name=name)
+            count += 1
+    if path is None:
+        raise InputError(f"camera {source} stopped after {count} frames; check its connection")
+    # The time matters where the frame rate varies: there the stated count is only duration times nominal rate.
+    if count == 0 or max(count, seconds * fps) + 1 < _WHOLE * stated:
+        raise InputError(
+            f"{path}: only {count} of {max(stated, 0):.0f} frames can be decoded; copy it again, or convert it to H.264"
+        )
+
+
+def frame_count(path: Path) -> int | None:
+    """The number of frames that a video file says it has; None if it does not say, 0 if it cannot be opened."""
+    import cv2
+
+    try:
+        with _capture(path) as capture:
+            count = capture.get(cv2.CAP_PROP_FRAME_COUNT)
+    except InputError:
+        return 0
+    return round(count) if count > 0 else None
+
+
+@contextmanager
+def _capture(source: Path | int) -> Iterator["cv2.VideoCapture"]:
+    import cv2
+
+    if isinstance(source, Path):
+        capture = cv2.VideoCapture(str(source.absolute()), cv2.CAP_FFMPEG)  # Absolute, lest a name pass for a URL.
+        fault = f"{source}: not a video that can be read; copy it again, or convert it to H.264"
+    else:
+        capture = cv2.VideoCapture(source)
+        fault = f"camera {source} cannot be opened; check that it is connected and that nothing else is using it"
+    try:
+        if not capture.isOpened():
+            raise InputError(fault)
+        try:
+            check_size(int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)))
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
+        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        yield capture
+    finally:
+        capture.release()
+
+
+class VideoWriter:
+    """An MPEG-4 file, which appears at `path` on `close`, holding the frames written until then."""
+
+    def __init__(self, path: Path, fps: float | None, width: int, height: int) -> None:
+        import cv2
+
+        self.path, self._count = path, 0
+        with ExitStack() as stack:
+            self._temporary = stack.enter_context(replacing(path))
+            codec = cv2.VideoWriter.fourcc(*"mp4v")
+            self._writer = cv2.VideoWriter(str(self._temporary.absolute()), codec, fps or _USUAL_FPS, (width, height))
+            if not self._writer.isOpened():
+                raise InputError(f"{path}: cannot write a {width} x {height} video there; check the folder")
+            self._commit = stack.pop_all()
+
+    def write(self, pixels: Pixels) -> None:
+        """Add a frame of the video's size."""
+        import cv2
+
+        self._writer.write(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))
+        self._count += 1
+
+    def close(self) -> None:
+        """Finish the file. OpenCV does not raise when a write fails, so read back how many frames it holds."""
+        with self._commit:
+            self._writer.release()
+            if (frame_count(self._temporary) or 0) < self._count:
+                raise InputError(f"{self.path}: the video could not be written; check that the disk has room")

@@ -1,0 +1,111 @@
+"""The objects found in one picture."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self, overload
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from wordtree import WordTree
+from yolo9000.errors import InputError
+from yolo9000.media.frame import Frame
+from yolo9000.results.drawing import draw_boxes
+from yolo9000.results.labelled import Labelled, Step
+from yolo9000.results.saving import OutputNames, is_same_file, safe_name, save_picture
+
+
+class Detection(NamedTuple):
+    """One row of `Detections`."""
+
+    box: tuple[float, float, float, float]
+    score: float
+    id: str
+    name: str
+    path: list[Step]
+
+
+@dataclass(eq=False, repr=False)
+class Detections(Labelled):
+    """The N objects in one frame, best first. An integer picks one; a mask, slice or list of rows picks several."""
+
+    boxes: NDArray[np.float32]
+    """[N, 4] x1, y1, x2, y2 in pixels of the upright picture."""
+    scores: NDArray[np.float32]
+    nodes: NDArray[np.int64]
+    names: Sequence[str]
+    path_probs: NDArray[np.float32]
+    tree: WordTree
+    frame: Frame
+
+    @overload
+    def __getitem__(self, rows: int | np.integer) -> Detection: ...
+    @overload
+    def __getitem__(self, rows: slice | Sequence[int] | np.ndarray) -> Self: ...
+    def __getitem__(self, rows: Any) -> Detection | Self:
+        picked = np.arange(len(self))[rows]
+        if picked.ndim == 0:
+            row = int(picked)
+            box, id_ = tuple(self.boxes[row].tolist()), self.tree.ids[self.nodes[row]]
+            return Detection(box, float(self.scores[row]), id_, self.names[row], self._path(row))
+        return replace(
+            self,
+            boxes=self.boxes[picked],
+            scores=self.scores[picked],
+            nodes=self.nodes[picked],
+            names=[self.names[row] for row in picked],
+            path_probs=self.path_probs[picked],
+        )
+
+    def __iter__(self) -> Iterator[Detection]:
+        return (self[row] for row in range(len(self)))
+
+    def under(self, *names: str) -> Self:
+        """The objects labelled as any of these names or ids, or as a kind of one."""
+        tops = {self.tree.resolve(name) for name in names}
+        return self[[not tops.isdisjoint(self.tree.path(node)) for node in self.nodes.tolist()]]
+
+    def to_dict(self) -> dict[str, Any]:
+        rows = zip(self.boxes.astype(float).round(2).tolist(), self._label_records(), strict=True)
+        return {**self._frame_record(), "detections": [{"box": box, **label} for box, label in rows]}
+
+    def draw(self) -> Image.Image:
+        """A copy of the picture with the boxes and labels on it."""
+        labels = [f"{name} {score:.2f}" for name, score in zip(self.names, self.scores, strict=True)]
+        return draw_boxes(self.frame.pixels, self.boxes, labels, self.ids)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write `draw()` to `path`, in the format of its suffix. It may not be the source itself."""
+        path = Path(path)
+        if self.frame.path and is_same_file(path, self.frame.path):
+            raise InputError(f"{path} is the source of these detections; save under another name")
+        save_picture(self.draw(), path)
+        return path
+
+    def crops(self) -> list[Image.Image]:
+        """Each box cut out of the picture: widened to whole pixels, and at least one of them."""
+        pixels = self.frame.pixels
+        return [
+            Image.fromarray(pixels[_span(y1, y2, self.frame.height), _span(x1, x2, self.frame.width)])
+            for x1, y1, x2, y2 in self.boxes.tolist()
+        ]
+
+    def save_crops(self, folder: str | os.PathLike[str], names: OutputNames | None = None) -> list[Path]:
+        """Write `crops()` as folder/CLASS/SOURCE_ROW.jpg. A name that is taken gets a number: nothing is replaced."""
+        names = names or OutputNames()
+        stem = "_".join(self.frame.name.with_suffix("").parts)
+        stem += "" if self.frame.index is None else f"_{self.frame.index:06d}"
+        paths = []
+        for row, crop in enumerate(self.crops() if len(self) else []):
+            paths.append(names.claim(Path(folder, safe_name(self.names[row]), f"{safe_name(stem)}_{row}.jpg")))
+            save_picture(crop, paths[-1])
+        return paths
+
+
+def _span(low: float, high: float, size: int) -> slice:
+    start = min(max(math.floor(low), 0), size - 1)
+    return slice(start, max(math.ceil(high), start + 1))
