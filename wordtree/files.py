@@ -1,0 +1,139 @@
+"""Trees on disk: our JSON, and Darknet's .tree, .names, .labels and .map files."""
+
+import json
+import re
+from collections.abc import Iterable
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from wordtree.errors import BadNode, TreeError
+from wordtree.tree import WordTree
+
+MAX_BYTES = 256 * 2**20
+_ROW_NUMBER = re.compile(r"-?[0-9]{1,9}")
+
+AnyPath = str | PathLike[str]
+
+
+@cache
+def default_tree() -> WordTree:
+    """The default model's tree, which ships in the package."""
+    return load(Path(__file__).parent / "data" / "default.json")
+
+
+def load(path: AnyPath, names: AnyPath | None = None) -> WordTree:
+    """Read a .json tree, or else a Darknet tree with its rows exactly as they are, since they match weights.
+
+    A Darknet tree takes its names from `names`, else from the .names file beside it, else from its ids.
+    """
+    path = Path(path)
+    if path.suffix.lower() != ".json":
+        beside = path.with_suffix(".names")
+        return _read_darknet(path, names or (beside if beside.is_file() else None))
+    if names is not None:
+        raise TreeError(f"{path} holds its own names; leave out {names}")
+    text = _read_text(path)
+    try:
+        return WordTree.from_dict(json.loads(text))
+    except RecursionError:
+        raise TreeError(f"{path}: nested too deeply to be a saved tree") from None
+    except ValueError as error:
+        raise TreeError(f"{path}: {error}") from None
+
+
+def save(tree: WordTree, path: AnyPath) -> None:
+    """Write a .json file, or a Darknet .tree with its .names and .labels beside it.
+
+    Darknet's files hold no synonyms, and have underscores for any spaces in ids.
+    """
+    files = output_files(path)
+    if len(files) == 1:
+        columns = (
+            f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'))}" for key, value in tree.to_dict().items()
+        )
+        return _write_lines({files[0]: ["{", ",\n".join(columns), "}"]})
+    ids = ["_".join(id_.split()) for id_ in tree.ids]
+    names = [" ".join(name.split()) for name in tree.names]
+    if len(set(ids)) < len(ids) or not all(ids + names):
+        raise TreeError(f"{path}: Darknet cannot hold blank names, or ids that differ only in spacing; save as .json")
+    rows = [f"{id_} {parent}" for id_, parent in zip(ids, tree.parents, strict=True)]
+    return _write_lines(dict(zip(files, (rows, names, ids), strict=True)))
+
+
+def output_files(path: AnyPath) -> list[Path]:
+    """The files that `save` writes for `path`."""
+    path = Path(path)
+    if path.suffix.lower() not in (".json", ".tree"):
+        raise TreeError(f"{path}: a tree's file name must end in .json or .tree")
+    return [path] if path.suffix.lower() == ".json" else [path, path.with_suffix(".names"), path.with_suffix(".labels")]
+
+
+def read_names(path: AnyPath) -> list[str]:
+    """The entries of a .names or .labels file: one a line, blank lines aside."""
+    return [line for _, line in numbered_lines(path)]
+
+
+def read_map(path: AnyPath, tree: WordTree) -> list[int]:
+    """The node of `tree` for each class of a dataset, from a Darknet .map file."""
+    nodes = []
+    for number, line in numbered_lines(path):
+        if not _ROW_NUMBER.fullmatch(line) or not 0 <= int(line) < len(tree):
+            raise TreeError(f"{path}, line {number}: expected a node from 0 to {len(tree) - 1}, found {line[:60]!r}")
+        nodes.append(int(line))
+    return nodes
+
+
+def write_map(nodes: Iterable[int], path: AnyPath) -> None:
+    """Write a Darknet .map file: line k is the node for class k."""
+    _write_lines({Path(path): map(str, nodes)})
+
+
+def numbered_lines(path: AnyPath) -> list[tuple[int, str]]:
+    """The stripped lines that are not blank, with their numbers from 1. An empty file is an error."""
+    stripped = map(str.strip, _read_text(Path(path)).split("\n"))
+    lines = [(number, line) for number, line in enumerate(stripped, start=1) if line]
+    if not lines:
+        raise TreeError(f"{path} is empty; expected one entry a line")
+    return lines
+
+
+def _read_darknet(path: Path, names_path: AnyPath | None) -> WordTree:
+    lines = numbered_lines(path)
+    ids, parents = [], []
+    for number, line in lines:
+        fields = line.split()
+        if len(fields) != 2 or not _ROW_NUMBER.fullmatch(fields[1]):
+            raise TreeError(f"{path}, line {number}: expected an id, a space and the parent's row, found {line[:60]!r}")
+        ids.append(fields[0])
+        parents.append(int(fields[1]))
+    names = ids if names_path is None else read_names(names_path)
+    if len(names) != len(ids):
+        raise TreeError(f"{names_path} has {len(names)} names but {path} has {len(ids)} nodes; give one name a node")
+    try:
+        return WordTree(ids, names, parents)
+    except BadNode as error:
+        raise TreeError(f"{path}, line {lines[error.node][0]}: {error.reason}") from None
+
+
+def _read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise TreeError(f"{path} is larger than {MAX_BYTES >> 20} MB, too large for a tree or a list of classes")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise TreeError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise TreeError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _write_lines(files: dict[Path, Iterable[str]]) -> None:
+    """Write files of one folder, all in full before any takes its place."""
+    folder = next(iter(files)).parent
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".partial-", dir=folder) as staging:
+        for path, lines in files.items():
+            Path(staging, path.name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8", newline="\n")
+        for path in files:
+            Path(staging, path.name).replace(path)

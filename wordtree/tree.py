@@ -1,0 +1,285 @@
+"""The label hierarchy and the questions it answers."""
+
+import difflib
+import operator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from wordtree.errors import AmbiguousName, TreeError, UnknownName
+from wordtree.rows import MAX_DEPTH, check_rows, order_rows
+
+FORMAT_VERSION = 1
+
+
+def fold(text: str) -> str:
+    """`text` as names are compared: blind to case, and to underscores and hyphens as against spaces."""
+    return " ".join(text.casefold().replace("_", " ").replace("-", " ").split())
+
+
+class WordTree:
+    """An immutable forest of labels.
+
+    A node is a row number in Darknet's order: roots first, siblings adjacent, every parent before its children.
+    Ids are unique and outlive any edit; row numbers do not, and names may repeat.
+    """
+
+    def __init__(
+        self,
+        ids: Iterable[str],
+        names: Iterable[str],
+        parents: Iterable[int],
+        synonyms: Iterable[Iterable[str]] | None = None,
+    ) -> None:
+        self._ids, self._names = tuple(ids), tuple(names)
+        self._parents = tuple(map(operator.index, parents))
+        self._synonyms = ((),) * len(self._ids) if synonyms is None else tuple(map(tuple, synonyms))
+        counts = [len(column) for column in self._columns]
+        if len(set(counts)) > 1:
+            raise TreeError(f"ids, names, parents and synonyms must be equally many, not {counts}")
+        check_rows(self._ids, self._parents)
+        self._rows = {id_: node for node, id_ in enumerate(self._ids)}
+
+    @classmethod
+    def flat(cls, names: Iterable[str]) -> "WordTree":
+        """One sibling group. Names serve as ids; a name that repeats gets its row appended, as in "crane#134"."""
+        names = list(names)
+        counts = Counter(names)
+        ids = [name if counts[name] == 1 else f"{name}#{node}" for node, name in enumerate(names)]
+        return cls(ids, names, [-1] * len(names))
+
+    @classmethod
+    def from_parents(cls, parent_of: Mapping[str, str | None], words: Mapping[str, Sequence[str]]) -> "WordTree":
+        """A tree from each id's parent id (None for a root) and its words: the name, then any synonyms."""
+        ids, parents = order_rows(parent_of)
+        return cls(ids, (words[id_][0] for id_ in ids), parents, (words[id_][1:] for id_ in ids))
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return self._ids
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._names
+
+    @property
+    def parents(self) -> tuple[int, ...]:
+        """Each node's parent, or -1 for a root."""
+        return self._parents
+
+    @property
+    def synonyms(self) -> tuple[tuple[str, ...], ...]:
+        """Each node's other names."""
+        return self._synonyms
+
+    @property
+    def roots(self) -> tuple[int, ...]:
+        return self._children[-1]
+
+    @cached_property
+    def leaves(self) -> tuple[int, ...]:
+        return tuple(node for node in range(len(self)) if node not in self._children)
+
+    @cached_property
+    def depth(self) -> int:
+        """The number of nodes on the longest path."""
+        return max(len(self.path(leaf)) for leaf in self.leaves)
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __contains__(self, id_: object) -> bool:
+        return id_ in self._rows
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, WordTree) and self._columns == other._columns
+
+    def __hash__(self) -> int:
+        return hash(self._ids)
+
+    def __repr__(self) -> str:
+        return f"<WordTree of {len(self):,} nodes: {len(self.roots):,} roots, {len(self.leaves):,} leaves, depth {self.depth}>"
+
+    def index(self, id_: str) -> int:
+        """The node with exactly this id."""
+        if id_ not in self._rows:
+            raise UnknownName(f"the tree has no node with the id {id_!r}")
+        return self._rows[id_]
+
+    def matches(self, text: str) -> list[int]:
+        """The nodes that `text` may mean: the one with that id, else those with that name, else that synonym."""
+        if text in self._rows:
+            return [self._rows[text]]
+        return list(self._meanings.get(fold(text), ()))
+
+    def resolve(self, text: str) -> int:
+        """The one node that `text` means. Errors list the candidates, or suggest names that are spelled alike."""
+        nodes = self.matches(text)
+        if len(nodes) > 1:
+            raise self.ambiguity(text, nodes)
+        if not nodes:
+            close = difflib.get_close_matches(fold(text)[:100], self._spellings, cutoff=0.75)
+            hint = f"did you mean {' or '.join(map(repr, close))}?" if close else "look for it with `wordtree find`"
+            raise UnknownName(f"{text!r} is not in the tree: {hint}")
+        return nodes[0]
+
+    def ambiguity(self, text: str, nodes: Sequence[int]) -> AmbiguousName:
+        """The error that asks which of `nodes` is meant by `text`."""
+        choices = " or ".join(map(self.describe, nodes[:12])) + (" or others" if nodes[12:] else "")
+        return AmbiguousName(f"{text!r} is ambiguous: give the id of {choices}", nodes)
+
+    def search(self, text: str) -> list[int]:
+        """The nodes whose id is `text` or whose words contain it: equal words first, then whole words, then parts."""
+        key = fold(text)
+        ranked = []
+        for node in range(len(self)) if key else ():
+            words = [fold(word) for word in self.words(node)]
+            if key == fold(self._ids[node]) or any(key in word for word in words):
+                whole = any(f" {key} " in f" {word} " for word in words)
+                ranked.append((key != words[0], key not in words, not whole, node))
+        return [rank[-1] for rank in sorted(ranked)]
+
+    def words(self, node: int) -> tuple[str, ...]:
+        """The name, then the synonyms."""
+        return (self._names[node], *self._synonyms[node])
+
+    def describe(self, node: int) -> str:
+        """Enough to tell namesakes apart, such as "n02012849 (wading bird > crane)"."""
+        return f"{self._ids[node]} ({' > '.join(self._names[step] for step in self.path(node)[-2:])})"
+
+    def path(self, node: int) -> tuple[int, ...]:
+        """The nodes from the root down to `node`, both included."""
+        steps = [self._checked(node)]
+        while (parent := self._parents[steps[-1]]) >= 0:
+            steps.append(parent)
+        return tuple(reversed(steps))
+
+    def children(self, node: int) -> tuple[int, ...]:
+        return self._children.get(self._checked(node), ())
+
+    def siblings(self, node: int) -> tuple[int, ...]:
+        """The group that shares a softmax with `node`, itself included. The roots are a group."""
+        return self._children[self._parents[self._checked(node)]]
+
+    def subtree(self, node: int) -> tuple[int, ...]:
+        """`node` and everything beneath it, in row order."""
+        nodes = [self._checked(node)]
+        for parent in nodes:  # grows as we go
+            nodes += self._children.get(parent, ())
+        return tuple(sorted(nodes))
+
+    def is_under(self, node: int, ancestor: int) -> bool:
+        """Whether `node` is `ancestor` or lies beneath it."""
+        return ancestor in self.path(node)
+
+    def common_ancestor(self, *nodes: int) -> int | None:
+        """The deepest node that all of `nodes` are under; None if they have different roots."""
+        shared = [level[0] for level in zip(*map(self.path, nodes), strict=False) if len(set(level)) == 1]
+        return shared[-1] if shared else None
+
+    def subset(self, nodes: Iterable[int]) -> "WordTree":
+        """The tree of `nodes` and their ancestors, in their present order."""
+        kept = sorted({step for node in nodes for step in self.path(node)})
+        rows = {-1: -1} | {node: row for row, node in enumerate(kept)}
+        ids, names, parents, synonyms = ([column[node] for node in kept] for column in self._columns)
+        return WordTree(ids, names, map(rows.__getitem__, parents), synonyms)
+
+    def without_descendants(self, node: int) -> "WordTree":
+        """The tree in which `node` is a leaf."""
+        return self.subset(set(range(len(self))).difference(self.subtree(node)[1:]))
+
+    def graft(self, branches: Iterable[Sequence[str]], under: int | None = None) -> "WordTree":
+        """The tree with paths of names, such as ("adidas", "text"), added beneath `under`, or as roots if None.
+
+        A new node's id is its parent's id, a slash and its name; a new root's id is its name. `branch_id` gives it.
+        Grafting a branch that is already there changes nothing.
+        """
+        parent_of = self.parent_ids()
+        words = {id_: self.words(node) for node, id_ in enumerate(self._ids)}
+        for branch in branches:
+            if isinstance(branch, str) or not branch or not all(name.strip() for name in branch):
+                raise TreeError(f"a branch is a path of names, such as ('adidas', 'text'), not {branch!r}")
+            if len(branch) > MAX_DEPTH:
+                raise TreeError(f"the branch {branch[0]!r} is more than {MAX_DEPTH} levels deep; flatten it")
+            parent = self._id_of(under)
+            for level, name in enumerate(branch, start=1):
+                id_ = self.branch_id(branch[:level], under)
+                if parent_of.setdefault(id_, parent) != parent:
+                    raise TreeError(f"cannot graft {name!r}: another node has the id {id_!r}; rename it")
+                words.setdefault(id_, (name,))
+                parent = id_
+        return self if len(parent_of) == len(self) else WordTree.from_parents(parent_of, words)
+
+    def branch_id(self, branch: Sequence[str], under: int | None = None) -> str:
+        """The id that `graft` gives the last node of `branch`."""
+        return "/".join(branch if under is None else [self._ids[self._checked(under)], *branch])
+
+    def parent_ids(self) -> dict[str, str | None]:
+        """Each id's parent id, or None for a root, as `from_parents` takes them."""
+        return dict(zip(self._ids, map(self._id_of, self._parents), strict=True))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain lists, ready for JSON."""
+        return {
+            "version": FORMAT_VERSION,
+            "ids": list(self._ids),
+            "names": list(self._names),
+            "parents": list(self._parents),
+            "synonyms": [list(words) for words in self._synonyms],
+        }
+
+    @classmethod
+    def from_dict(cls, record: Any) -> "WordTree":
+        """The inverse of `to_dict`, for records of any origin."""
+        if not isinstance(record, Mapping) or "version" not in record:
+            raise TreeError("this is not a saved tree: it has no 'version'")
+        if record["version"] != FORMAT_VERSION:
+            raise TreeError(
+                f"the tree has format version {record['version']!r}, not {FORMAT_VERSION}; upgrade yolo9000"
+            )
+        for key, kind in {"ids": str, "names": str, "parents": int, "synonyms": list}.items():
+            if not _is_list_of(record.get(key), kind):
+                raise TreeError(f"the tree's {key!r} must be a list of {kind.__name__}")
+        if not all(_is_list_of(words, str) for words in record["synonyms"]):
+            raise TreeError("the tree's 'synonyms' must be lists of str")
+        return cls(record["ids"], record["names"], record["parents"], record["synonyms"])
+
+    @property
+    def _columns(self) -> tuple[tuple[Any, ...], ...]:
+        return self._ids, self._names, self._parents, self._synonyms
+
+    @cached_property
+    def _children(self) -> dict[int, tuple[int, ...]]:
+        groups = defaultdict(list)
+        for node, parent in enumerate(self._parents):
+            groups[parent].append(node)
+        return {parent: tuple(group) for parent, group in groups.items()}
+
+    @cached_property
+    def _meanings(self) -> dict[str, list[int]]:
+        """The nodes for each folded word. Names hide ids, and both hide synonyms."""
+        meanings: dict[str, list[int]] = {}
+        for column in (self._synonyms, zip(self._ids), zip(self._names)):
+            layer = defaultdict(list)
+            for node, words in enumerate(column):
+                for key in dict.fromkeys(map(fold, words)):
+                    layer[key].append(node)
+            meanings |= layer
+        return meanings
+
+    @cached_property
+    def _spellings(self) -> set[str]:
+        return {fold(word) for node in range(len(self)) for word in self.words(node)}
+
+    def _id_of(self, node: int | None) -> str | None:
+        return None if node is None or node == -1 else self._ids[self._checked(node)]
+
+    def _checked(self, node: int) -> int:
+        if not 0 <= node < len(self._ids):
+            raise IndexError(f"node {node} is outside a tree of {len(self._ids)} nodes")
+        return operator.index(node)
+
+
+def _is_list_of(value: object, kind: type) -> bool:
+    return isinstance(value, list) and all(type(item) is kind for item in value)

@@ -1,0 +1,100 @@
+"""WordNet 3.0's nouns, read through nltk. Importing this module imports nltk."""
+
+import io
+import os
+import warnings
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import nltk
+from nltk.corpus.reader import WordNetCorpusReader
+
+from wordtree.errors import TreeError
+from wordtree.naming import SYNSET_ID
+
+FOLDER_VARIABLE = "WORDNET_DIR"
+SYSTEM_FOLDER = Path("/usr/share/wordnet")
+HOW_TO_GET = (
+    "run `python -m nltk.downloader wordnet`, install the system package wordnet-base, "
+    f"or set {FOLDER_VARIABLE} to the folder that holds data.noun"
+)
+
+
+class _Reader(WordNetCorpusReader):
+    """Reads a bare WordNet folder: Debian's lacks `lexnames` and `index.sense`, and we need neither."""
+
+    def open(self, name: str) -> Any:
+        if name == "lexnames":
+            return io.StringIO("".join(f"{number} lex{number} 0\n" for number in range(45)))
+        return super().open(name)
+
+    def map_wn(self, version: str = "wordnet") -> None:
+        return None
+
+
+class WordNet:
+    """Noun synsets by id, such as "n02084071"."""
+
+    def __init__(self, reader: WordNetCorpusReader) -> None:
+        self._reader = reader
+
+    def has(self, id_: str) -> bool:
+        return self._find(id_) is not None
+
+    def synset(self, id_: str) -> Any:
+        """nltk's record of the synset."""
+        if (synset := self._find(id_)) is None:
+            raise TreeError(f"WordNet 3.0 has no noun {id_[:60]!r}: give an id of that version, such as n02084071")
+        return synset
+
+    def parents(self, id_: str) -> list[str]:
+        """Hypernyms and instance hypernyms, sorted, because nltk's order changes from run to run."""
+        synset = self.synset(id_)
+        return sorted(_id(parent) for parent in synset.hypernyms() + synset.instance_hypernyms())
+
+    def words(self, id_: str) -> list[str]:
+        """The lemmas, with spaces, the most common first."""
+        return [lemma.replace("_", " ") for lemma in self.synset(id_).lemma_names()]
+
+    def senses(self, word: str) -> list[str]:
+        """The synsets that have `word` as a lemma, the most common first."""
+        return list(dict.fromkeys(_id(lemma.synset()) for lemma in self._reader.lemmas("_".join(word.split()), "n")))
+
+    def _find(self, id_: str) -> Any:
+        if not SYNSET_ID.fullmatch(id_):
+            return None
+        with warnings.catch_warnings(action="ignore"):  # nltk warns of a wrong offset, and returns None
+            return self._reader.synset_from_pos_and_offset("n", int(id_[1:]))
+
+
+def open_wordnet(folder: str | os.PathLike[str] | None = None) -> WordNet:
+    """WordNet from `folder`, else from $WORDNET_DIR, else from nltk's data, else from /usr/share/wordnet."""
+    named = folder or os.environ.get(FOLDER_VARIABLE)
+    return _open(Path(named).expanduser().resolve() if named else None)
+
+
+@cache
+def _open(folder: Path | None) -> WordNet:
+    if folder is None:
+        try:
+            nltk.corpus.wordnet.ensure_loaded()
+        except LookupError:
+            return _open(SYSTEM_FOLDER)
+        reader = nltk.corpus.wordnet
+    elif (folder / "data.noun").is_file():
+        nltk.data.path.append(str(folder))  # nltk reads only from folders on this list
+        try:
+            with warnings.catch_warnings(action="ignore"):  # about multilingual data
+                reader = _Reader(str(folder), None)
+        except OSError as error:
+            raise TreeError(f"cannot read WordNet in {folder} ({error}): {HOW_TO_GET}") from None
+    else:
+        raise TreeError(f"WordNet 3.0 was not found in {folder}: {HOW_TO_GET}")
+    if (version := reader.get_version()) != "3.0":
+        raise TreeError(f"found WordNet {version}, but ImageNet's ids are those of 3.0: {HOW_TO_GET}")
+    return WordNet(reader)
+
+
+def _id(synset: Any) -> str:
+    return f"n{synset.offset():08d}"
