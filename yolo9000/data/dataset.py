@@ -1,0 +1,155 @@
+"""A dataset and its samples, whatever format they came in."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image
+
+from yolo9000.data import cache
+from yolo9000.media.images import read_image
+
+# For the EXIF orientations that swap width and height: whether the swap is followed by a flip in x, and in y.
+_FLIPS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One image and its N boxes."""
+
+    path: Path
+    size: tuple[int, int] | None  # the width and height that `boxes` refer to; None in a set without boxes
+    boxes: np.ndarray  # float32 [N, 4], xyxy pixels
+    labels: np.ndarray  # int64 [N], into the dataset's classes
+    difficult: np.ndarray  # bool [N]
+    crowd: np.ndarray  # bool [N]
+    areas: np.ndarray  # float32 [N], square pixels: COCO's `area`, else width times height
+    label: int = -1  # the class of the whole image, if it has one
+    id: int | str | None = None  # COCO's image id
+
+    def load(self) -> tuple[np.ndarray, np.ndarray]:
+        """The upright uint8 RGB image [H, W, 3] and the boxes in its pixels, even if it was resized since."""
+        image = read_image(self.path)
+        height, width = image.shape[:2]
+        if self.size is None or self.size == (width, height):
+            return image, self.boxes.copy()
+        corners = self.boxes.reshape(-1, 2, 2) / self.size
+        if (self.size[0] - self.size[1]) * (width - height) < 0:  # perhaps drawn by a tool that ignores EXIF
+            with Image.open(self.path) as stored:
+                flips = _FLIPS.get(stored.getexif().get(ExifTags.Base.Orientation, 1))
+            if flips:
+                swapped = corners[..., ::-1]
+                corners = np.sort(np.where(flips, 1 - swapped, swapped), axis=1)
+        return image, (corners * (width, height)).reshape(-1, 4).astype(np.float32)
+
+
+class Dataset:
+    """Images with boxes or labels, as returned by `open_dataset`.
+
+    The arrays are mapped from the cache, so all processes share one copy. A pickle holds only their location
+    and, for a subset, its row numbers.
+
+    Attributes:
+        name, split, format: what was read. `split` is empty if the dataset has no named splits.
+        classes: the dataset's own names or synset ids.
+        class_ids: what its files call each class: COCO's category id, else the class's number.
+        exhaustive: whether every image is annotated for all of `classes`, and not just for those it shows.
+        dropped: what was left out, by reason.
+    """
+
+    def __init__(
+        self,
+        location: Path,
+        name: str,
+        split: str,
+        rows: np.ndarray | None = None,
+        hidden: frozenset[int] = frozenset(),
+    ) -> None:
+        header, self._columns = cache.load(location)
+        self._location, self._rows, self._hidden = location, rows, hidden
+        self._shown = [number for number in range(len(header.classes)) if number not in hidden]
+        # From the index's class numbers to ours, with -1 for hidden classes and, in the last place, for -1 itself.
+        self._renumber = np.full(len(header.classes) + 1, -1, np.int64)
+        self._renumber[self._shown] = np.arange(len(self._shown))
+        self.name, self.split, self.format, self.root = name, split, header.format, Path(header.root)
+        self.classes = tuple(header.classes[number] for number in self._shown)
+        self.class_ids = tuple(header.class_ids[number] for number in self._shown)
+        self.has_boxes, self.exhaustive, self.dropped = header.has_boxes, header.exhaustive, header.dropped
+
+    def __reduce__(self) -> tuple:
+        return Dataset, (self._location, self.name, self.split, self._rows, self._hidden)
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.name}: {self.format}, {len(self):,} images, {len(self.classes):,} classes>"
+
+    def __len__(self) -> int:
+        return len(self._columns.labels if self._rows is None else self._rows)
+
+    def __iter__(self) -> Iterator[Sample]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, position: int) -> Sample:
+        columns = self._columns
+        row = range(len(self))[position] if self._rows is None else int(self._rows[position])
+        boxes = _part(columns.boxes, columns.box_ends, row) if self.has_boxes else columns.boxes
+        boxes = boxes[self._renumber[boxes["label"]] >= 0]
+        return Sample(
+            path=self.root / os.fsdecode(_part(columns.paths, columns.path_ends, row).tobytes()),
+            size=tuple(columns.sizes[row].tolist()) if self.has_boxes else None,
+            boxes=boxes["xyxy"].copy(),
+            labels=self._renumber[boxes["label"]],
+            difficult=boxes["difficult"].copy(),
+            crowd=boxes["crowd"].copy(),
+            areas=boxes["area"].copy(),
+            label=int(self._renumber[columns.labels[row]]),
+            id=json.loads(_part(columns.ids, columns.id_ends, row).tobytes()) if len(columns.ids) else None,
+        )
+
+    def counts(self) -> np.ndarray:
+        """int64 [classes]: the boxes of each class, difficult and crowd ones too; without boxes, its images."""
+        labels = self._boxes()[0]["label"] if self.has_boxes else self._selected(self._columns.labels)
+        return np.bincount(labels, minlength=len(self._renumber))[self._shown]
+
+    def ignored(self) -> int:
+        """How many boxes are difficult or crowds, and so neither targets nor background."""
+        boxes, _ = self._boxes()
+        return int(np.count_nonzero(boxes["difficult"] | boxes["crowd"]))
+
+    def box_sizes(self) -> np.ndarray:
+        """float32 [M, 2]: width and height of the boxes that are not ignored, over the longer side of their image."""
+        boxes, rows = self._boxes()
+        sizes = (boxes["xyxy"][:, 2:] - boxes["xyxy"][:, :2]) / self._columns.sizes[rows].max(axis=1, keepdims=True)
+        return sizes[~(boxes["difficult"] | boxes["crowd"])].astype(np.float32)
+
+    def subset(self, indices: Sequence[int] | np.ndarray) -> "Dataset":
+        """The images at `indices`, in that order."""
+        chosen = np.asarray(indices) if len(indices) else np.empty(0, np.int64)
+        rows = self._selected(np.arange(len(self._columns.labels)))[chosen]
+        return Dataset(self._location, self.name, self.split, rows, self._hidden)
+
+    def without_boxes_of(self, class_indices: Iterable[int]) -> "Dataset":
+        """The same images, as if those classes had never been annotated. The other classes are renumbered."""
+        hidden = self._hidden | {self._shown[index] for index in class_indices}
+        return Dataset(self._location, self.name, self.split, self._rows, hidden)
+
+    def _selected(self, column: np.ndarray) -> np.ndarray:
+        return column if self._rows is None else column[self._rows]
+
+    def _boxes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every box of this view, and the row of its image."""
+        columns = self._columns
+        if not self.has_boxes:
+            return columns.boxes, np.empty(0, np.int64)
+        rows = self._selected(np.arange(len(columns.labels)))
+        starts = columns.box_ends[rows]
+        counts = columns.box_ends[rows + 1] - starts
+        boxes = columns.boxes[np.arange(counts.sum()) + np.repeat(starts - (counts.cumsum() - counts), counts)]
+        shown = self._renumber[boxes["label"]] >= 0
+        return boxes[shown], np.repeat(rows, counts)[shown]
+
+
+def _part(values: np.ndarray, ends: np.ndarray, row: int) -> np.ndarray:
+    return values[ends[row] : ends[row + 1]]

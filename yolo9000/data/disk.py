@@ -1,0 +1,123 @@
+"""Reading a dataset's files while noting which were read, so that a later start can tell if any has changed."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from yolo9000.errors import InputError
+
+MIB = 1 << 20
+MAX_FILE_BYTES = 16 * MIB  # one image's annotations, a list of names, a YAML or .data file
+MAX_SPLIT_BYTES = 4096 * MIB  # a file that describes a whole split: COCO JSON or a list of images
+MAX_FOLDER_DEPTH = 16
+
+
+class Listing(NamedTuple):
+    """The names in a folder, sorted, without hidden ones."""
+
+    folders: list[str]
+    files: list[str]
+
+
+def list_folder(folder: Path) -> Listing:
+    folders: list[str] = []
+    files: list[str] = []
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.name.startswith((".", "__MACOSX")):
+                (folders if entry.is_dir() else files).append(entry.name)
+    return Listing(sorted(folders), sorted(files))
+
+
+def check_size(path: Path, limit: int) -> None:
+    if path.stat().st_size > limit:
+        raise InputError(f"{path}: larger than the limit of {limit // MIB:,} MiB for this kind of file")
+
+
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    check_size(path, limit)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def rows(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, stripped, each with its number."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if row := line.strip():
+            yield number, row
+
+
+class Stamp(NamedTuple):
+    """What changes when a file is written, or when a folder gains or loses an entry."""
+
+    modified_ns: int = 0
+    changed_ns: int = 0
+    size: int = -1
+
+
+def _stamp(path: str) -> Stamp:
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a Path for each of a million files would triple the cost)
+    except OSError:
+        return Stamp()
+    return Stamp(status.st_mtime_ns, status.st_ctime_ns, status.st_size)
+
+
+def _digest(stamps: Iterable[Stamp]) -> str:
+    digest = hashlib.sha256()
+    for stamp in stamps:
+        digest.update(b"%d %d %d\n" % stamp)
+    return digest.hexdigest()
+
+
+def fingerprint(paths: Iterable[str]) -> str:
+    """A digest of the present state of `paths`, to compare with `Watcher.fingerprint`."""
+    return _digest(map(_stamp, paths))
+
+
+class Watcher:
+    """The readers' way to the disk. Each path is stamped before it is read."""
+
+    def __init__(self) -> None:
+        self.stamps: dict[str, Stamp] = {}
+
+    def fingerprint(self) -> str:
+        return _digest(self.stamps.values())
+
+    def watch(self, path: Path) -> None:
+        key = str(path)
+        if key in self.stamps:
+            return
+        stamp = self.stamps[key] = _stamp(key)
+        # A second write within the same tick of the file system's clock would leave the stamp as it is: let it pass.
+        tick = 0.02 if stamp.changed_ns % 10**9 else 2.0
+        age = (time.time_ns() - stamp.changed_ns) / 1e9
+        if 0 <= age < tick:
+            time.sleep(tick - age)
+
+    def has_file(self, path: Path) -> bool:
+        self.watch(path.parent)
+        return os.path.isfile(path)  # noqa: PTH113 (unlike Path.is_file, it answers for names that are too long)
+
+    def read_text(self, path: Path, limit: int = MAX_FILE_BYTES) -> str:
+        self.watch(path)
+        return read_text(path, limit)
+
+    def list_folder(self, folder: Path) -> Listing:
+        self.watch(folder)
+        return list_folder(folder)
+
+    def walk(self, folder: Path, depth: int = 0) -> Iterator[tuple[Path, list[str]]]:
+        """`folder` and each folder beneath it, with its files. Follows links."""
+        if depth > MAX_FOLDER_DEPTH:
+            raise InputError(f"{folder}: more than {MAX_FOLDER_DEPTH} folders deep; look for a link that loops")
+        listing = self.list_folder(folder)
+        yield folder, listing.files
+        for name in listing.folders:
+            yield from self.walk(folder / name, depth + 1)

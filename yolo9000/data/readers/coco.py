@@ -1,0 +1,153 @@
+"""COCO JSON: boxes are a corner and a size in pixels, and category ids go through the file's own table."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from yolo9000.data.disk import MAX_SPLIT_BYTES, Watcher
+from yolo9000.data.index import Box, Builder, Index
+from yolo9000.errors import InputError
+
+Id = int | str
+Record = dict[str, Any]
+T = TypeVar("T")
+
+
+class _Image(NamedTuple):
+    id: Id
+    name: str
+    size: tuple[float, float]
+
+
+def looks_like_coco(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return re.search(rb'"(images|annotations|categories)"\s*:\s*\[', stream.read(1 << 16)) is not None
+
+
+def read_coco(disk: Watcher, file: Path, boxes: bool) -> Index:
+    document = _parse(disk, file)
+    images = list(_records(file, document, "images", _image))
+    annotations = list(_records(file, document, "annotations", _annotation))
+    categories = list(_records(file, document, "categories", _category))
+    _check_unique(file, "images", [image.id for image in images])
+    _check_unique(file, "categories", [category for category, _, _ in categories])
+
+    builder = Builder(disk, _image_folder(disk, file, [image.name for image in images]), boxes)
+    used = {category for _, category, _ in annotations}
+    names: dict[Id, str] = {}
+    for category, name, is_heading in categories:
+        if is_heading and category not in used:
+            builder.drop("category only a heading for the others", file, name)
+        else:
+            names[category] = name
+    labels = {category: label for label, category in enumerate(names)}
+
+    # A file listed under two ids is one image, with the boxes of both.
+    file_of = {image.id: builder.root / image.name for image in images}
+    boxes_of: dict[Path, list[Box]] = defaultdict(list)
+    for number, (image_id, category, box) in enumerate(annotations):
+        if category not in labels:
+            raise InputError(f"{file}: annotations[{number}] has category_id {category!r}, which `categories` lacks")
+        if image_id in file_of:
+            boxes_of[file_of[image_id]].append(box._replace(label=labels[category]))
+        else:
+            builder.drop("box of an image that is not listed", file, f"image_id {image_id!r}")
+    for image in images:
+        path = file_of[image.id]
+        if builder.admits(path) and (size := builder.size_of(path, image.size)):
+            builder.add(path, size, boxes_of[path], id_json=json.dumps(image.id))
+    return builder.finish("COCO JSON", list(names.values()), exhaustive=True, class_ids=list(names))
+
+
+def _parse(disk: Watcher, file: Path) -> Any:
+    def without_outline(record: Record) -> Record:
+        record.pop("segmentation", None)  # most of the file, and most of the memory
+        return record
+
+    text = disk.read_text(file, MAX_SPLIT_BYTES)
+    try:
+        return json.loads(text, object_hook=without_outline)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{file}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{file}: nested too deeply, or holds a number too long, to be COCO JSON") from None
+
+
+def _records(file: Path, document: Any, key: str, convert: Callable[[Record], T]) -> Iterator[T]:
+    if not isinstance(document, dict) or not isinstance(document.get(key), list):
+        raise InputError(f"{file}: no `{key}` list; COCO JSON has `images`, `annotations` and `categories`")
+    for number, record in enumerate(document[key]):
+        try:
+            if not isinstance(record, dict):
+                raise TypeError("it must be an object")
+            yield convert(record)
+        except KeyError as error:
+            raise InputError(f"{file}: {key}[{number}] has no `{error.args[0]}`") from None
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"{file}: {key}[{number}] is malformed: {error}") from None
+
+
+def _id(record: Record, key: str) -> Id:
+    value = record[key]
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if not isinstance(value, int | str):
+        raise TypeError(f"`{key}` must be a whole number or a string")
+    return value
+
+
+def _text(record: Record, key: str) -> str:
+    value = record[key]
+    if not isinstance(value, int | str) or not str(value).strip():
+        raise TypeError(f"`{key}` must be a name")
+    return str(value).strip()
+
+
+def _image(record: Record) -> _Image:
+    size = float(record.get("width") or 0), float(record.get("height") or 0)
+    return _Image(_id(record, "id"), _text(record, "file_name").replace("\\", "/"), size)
+
+
+def _category(record: Record) -> tuple[Id, str, bool]:
+    """The id, the name, and whether it is like the project title that Roboflow writes as category 0."""
+    return _id(record, "id"), _text(record, "name"), record["id"] == 0 and record.get("supercategory") == "none"
+
+
+def _annotation(record: Record) -> tuple[Id, Id, Box]:
+    if not isinstance(record["bbox"], list) or len(record["bbox"]) != 4:
+        raise ValueError("`bbox` must be [x, y, width, height]")
+    x, y, width, height = map(float, record["bbox"])
+    area = float(record.get("area") or 0)
+    crowd = bool(int(record.get("iscrowd") or 0))
+    box = Box((x, y, x + width, y + height), -1, crowd=crowd, area=area if area > 0 else None)
+    return _id(record, "image_id"), _id(record, "category_id"), box
+
+
+def _check_unique(file: Path, key: str, ids: list[Id]) -> None:
+    first: dict[Id, int] = {}
+    for number, value in enumerate(ids):
+        if first.setdefault(value, number) != number:
+            raise InputError(f"{file}: {key}[{first[value]}] and {key}[{number}] share the id {value!r}")
+
+
+def _image_folder(disk: Watcher, file: Path, names: list[str]) -> Path:
+    """Of the usual places, the first that holds most of a sample of the images."""
+    split = file.stem.rpartition("_")[2]
+    bases = [file.parent, file.parent.parent]
+    places = [base / sub for base in bases for sub in (split, f"images/{split}", "", "images", "data", "JPEGImages")]
+    places += [
+        base / name
+        for base in bases[: 1 + (file.parent.name.lower() == "annotations")]
+        for name in disk.list_folder(base).folders[:100]
+    ]
+    sample = names[:: max(len(names) // 20, 1)]
+    found = [sum(disk.has_file(place / name) for name in sample) for place in places]
+    if names and not any(found):
+        raise InputError(
+            f"{file}: cannot find its images, such as {names[0]}; "
+            f"expected them beside it, or in {split}/ or images/ beside it or one folder up"
+        )
+    return places[found.index(max(found))]
