@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 import wordtree
-from wordtree import AmbiguousName, TreeError, UnknownName, WordTree
+from wordtree import TreeError, UnknownName, WordTree
+from wordtree.naming import SYNSET_ID
 from wordtree.tree import fold
 from yolo9000.data.dataset import Dataset
 from yolo9000.errors import InputError
 
 NEW = "new"
-MAX_FAULTS_SHOWN = 10
-_SYNSET_ID = re.compile(r"n\d{8}")
+_LEADING_ID = re.compile(rf"{SYNSET_ID.pattern}(?![0-9a-z])")  # as in "n01440764" or "n02085620-Chihuahua"
 
 
 def parse_overrides(pairs: Iterable[str]) -> dict[str, str]:
@@ -33,61 +33,74 @@ def unite(
 ) -> tuple[WordTree, list[np.ndarray]]:
     """A tree that holds every class of `datasets`, and for each dataset the node of each class, int64 [classes].
 
-    `overrides` maps a class's name to a node's id or name, or to "new" for a new root. Synset ids that the tree lacks
-    come in from WordNet. Other names that it lacks become new roots if `graft_unknown`, and are otherwise an error,
-    as ambiguous names always are. Nodes may be renumbered, so use the tree that is returned.
+    `overrides` maps a class's name, or "DATASET:NAME", to a node's id or name, or to "new" for a new root. Synset ids
+    that the tree lacks come in from WordNet. Other names that it lacks become new roots if `graft_unknown`, and are
+    otherwise an error, as ambiguous names always are. Nodes may be renumbered, so use the tree that is returned.
     """
-    names = list(dict.fromkeys(name for dataset in datasets for name in dataset.classes))
-    targets = _targets(names, overrides)
-    absent = [target for target in targets.values() if _SYNSET_ID.fullmatch(target) and target not in tree]
-    extended = wordtree.extend(tree, absent) if absent else tree
+    _check_used(overrides, datasets)
+    targets = [_targets(dataset, overrides) for dataset in datasets]
+    tree = wordtree.extend(tree, [text for each in targets for text in each.values() if SYNSET_ID.fullmatch(text)])
 
-    ids: dict[str, str] = {}
     new: dict[str, str] = {}  # by folded name, so that "Acme" and "acme" are one class
+    placed: list[dict[str, str]] = []
     faults = []
-    for name in names:
-        if name in targets and targets[name] == NEW:
-            ids[name] = new.setdefault(fold(name), name)
-            continue
+    for dataset, stated in zip(datasets, targets, strict=True):
+        unknown = _unknown(tree, [name for name in dataset.classes if name not in stated]) if graft_unknown else set()
+        ids = {n: new.setdefault(fold(n), n) for n in dataset.classes if n in unknown or stated.get(n) == NEW}
+        rest = [name for name in dataset.classes if name not in ids]
         try:
-            ids[name] = _resolve(tree, extended, targets.get(name, name))
-        except (AmbiguousName, UnknownName) as error:
-            if graft_unknown and isinstance(error, UnknownName) and name not in targets:
-                ids[name] = new.setdefault(fold(name), name)
-            else:
-                faults.append(str(error))
+            nodes = wordtree.resolve_names(tree, rest, stated)
+        except TreeError as error:
+            faults.append(f"in {dataset.name}, {error}")
+        else:
+            placed.append(ids | {name: tree.ids[node] for name, node in zip(rest, nodes, strict=True)})
     if faults:
-        more = f"; and {len(faults) - MAX_FAULTS_SHOWN:,} more" if len(faults) > MAX_FAULTS_SHOWN else ""
-        raise TreeError(
-            f"cannot place {len(faults):,} of the classes in the tree. Say what each means with --labels NAME=ID, "
-            f"or make it a new class with --labels NAME={NEW}: {'; '.join(faults[:MAX_FAULTS_SHOWN])}{more}"
-        )
-    united = extended.graft([(name,) for name in new.values()])
-    return united, [np.array([united.index(ids[name]) for name in each.classes], np.int64) for each in datasets]
+        advice = f"Say which node a name means with --labels NAME=ID, or make it a new class with --labels NAME={NEW}"
+        raise TreeError(f"{'; '.join(dict.fromkeys(faults))}. {advice}")
+
+    tree = tree.graft([(name,) for name in new.values()])
+    return tree, [
+        np.array([tree.index(ids[name]) for name in dataset.classes], np.int64)
+        for dataset, ids in zip(datasets, placed, strict=True)
+    ]
 
 
-def _targets(names: Sequence[str], overrides: Mapping[str, str]) -> dict[str, str]:
-    """What is stated outright for some of `names`: an override, or the synset id that the name is or begins with."""
-    folded = {fold(name): target for name, target in overrides.items()}
-    known = set(map(fold, names))
-    if unused := [name for name in overrides if fold(name) not in known]:
-        raise InputError(f"--labels names {unused[0]!r}, which is not a class of any dataset; check its spelling")
+def _keys(dataset: Dataset, name: str) -> tuple[str, str]:
+    """How an override may name a class, the more specific way first."""
+    return f"{dataset.name}:{name}", name
+
+
+def _check_used(overrides: Mapping[str, str], datasets: Sequence[Dataset]) -> None:
+    known = {fold(key) for dataset in datasets for name in dataset.classes for key in _keys(dataset, name)}
+    for key in overrides:
+        if fold(key) not in known:
+            raise InputError(f"--labels names {key!r}, which is not a class of any dataset; check its spelling")
+
+
+def _targets(dataset: Dataset, overrides: Mapping[str, str]) -> dict[str, str]:
+    """What is stated outright for some classes: an override, or the synset id that the name begins with."""
+    folded = {fold(key): target for key, target in overrides.items()}
     targets = {}
-    for name in names:
-        if target := overrides.get(name) or folded.get(fold(name)):
+    for name in dataset.classes:
+        stated = [overrides.get(key) or folded.get(fold(key)) for key in _keys(dataset, name)]
+        match = _LEADING_ID.match(name.lower())
+        if target := next(filter(None, stated), match and match[0]):
             targets[name] = target
-        elif match := re.match(rf"{_SYNSET_ID.pattern}(?![0-9a-z])", name.lower()):
-            targets[name] = match[0]
     return targets
 
 
-def _resolve(tree: WordTree, extended: WordTree, text: str) -> str:
-    """The id that `text` means. What one dataset adds to the tree never changes the meaning of another's names."""
-    if _SYNSET_ID.fullmatch(text):
-        return text
-    try:
-        return tree.ids[wordtree.resolve_name(tree, text)]
-    except UnknownName:
-        if extended is tree:
-            raise
-        return extended.ids[wordtree.resolve_name(extended, text)]
+def _unknown(tree: WordTree, names: Sequence[str]) -> set[str]:
+    """The names that mean nothing in `tree`, not even as VOC or COCO spells them."""
+    unmatched = [name for name in names if not tree.matches(name)]
+    if not unmatched:
+        return set()
+    # A failure searches its tree for suggestions, so ask a tree that holds only those two datasets' classes.
+    usual = {id_ for label_set in ("voc", "coco") for id_ in wordtree.label_set(label_set).values() if id_ in tree}
+    small = tree.subset([0, *map(tree.index, usual)])
+    unknown = set()
+    for name in unmatched:
+        try:
+            wordtree.resolve_name(small, name)
+        except UnknownName:
+            unknown.add(name)
+    return unknown
