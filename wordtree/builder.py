@@ -36,7 +36,7 @@ def build(
     parent_of = choose_parents(hypernym_graph(source, wanted, PARENTS if corrections else {}), wanted)
     if collapse:
         parent_of = splice_out(parent_of, TOO_GENERAL - wanted)
-        parent_of = splice_out(parent_of, _with_one_child(parent_of) - wanted)
+        parent_of = splice_out(parent_of, with_one_child(parent_of) - wanted)
     return WordTree.from_parents(dict(sorted(parent_of.items())), {id_: source.words(id_) for id_ in parent_of})
 
 
@@ -119,7 +119,8 @@ def splice_out(parent_of: ParentOf, dropped: Iterable[str]) -> ParentOf:
     return spliced
 
 
-def _with_one_child(parent_of: ParentOf) -> set[str]:
+def with_one_child(parent_of: ParentOf) -> set[str]:
+    """The nodes whose group of children is no choice at all."""
     return {id_ for id_, count in Counter(parent_of.values()).items() if id_ is not None and count == 1}
 
 

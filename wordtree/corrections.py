@@ -15,11 +15,9 @@ PARENTS = {
     "n04405907": "n03211117",  # television set: display
     "n06277280": "n03211117",  # television (the medium): display
     "n03782006": "n03211117",  # monitor: display
-    "n03832673": "n03642806",  # notebook computer: laptop
     "n04026417": "n02774152",  # purse: handbag
     "n03991062": "n11536230",  # flowerpot: potted plant
     "n13083023": "n11536230",  # houseplant: potted plant
-    "n04553703": "n04223580",  # washbasin: sink
     "n04447861": "n04446521",  # toilet seat: toilet
     "n02870526": "n02870092",  # book (of tickets, but its pictures show books): book
     "n02731900": "n04363559",  # aquaplane: surfboard
@@ -29,15 +27,36 @@ PARENTS = {
     "n03791053": "n03790512",  # motor scooter: motorcycle
     "n01871265": "n02503517",  # tusker: elephant
     "n02779435": "n02778669",  # ball (the toy): ball
+    "n02122948": "n02121808",  # kitten: domestic cat
+    "n02412440": "n02411705",  # lamb: sheep
+    "n01887896": "n02402425",  # calf: cattle
+    "n02376542": "n02374451",  # foal: horse
+    # People belong with people, never among the apes or beside the animals.
+    "n02472293": "n00007846",  # homo: person
+    "n10297234": "n00007846",  # mascot: person
     # What people expect to find under a broad word.
+    "n07555863": "n00021265",  # solid food: food
+    "n07705931": "n07705711",  # edible fruit: produce, not plant organ
+    "n13138842": "n07705931",  # pome, with apple and pear: edible fruit
+    "n02774152": "n02773037",  # handbag: bag
+    "n11537327": "n00017222",  # bryophyte: plant
+    "n13120446": "n00017222",  # parasitic plant: plant
+    "n09229709": "n00019128",  # bubble: natural object, not shape
+    "n04553703": "n03969259",  # washbasin: plumbing fixture
     "n04019101": "n04524313",  # public transport, with bus and train: vehicle
     "n03201208": "n04379243",  # dining table: table
     "n04023962": "n04285146",  # punching bag: sports equipment, not ball
+    "n04225987": "n04285146",  # skateboard: sports equipment
+    "n04251791": "n04285146",  # snowboard: sports equipment
+    "n04363559": "n04285146",  # surfboard: sports equipment
+    "n04228054": "n04285146",  # ski: sports equipment
+    "n03346898": "n03354613",  # fire hydrant: fixture, not conduit
+    "n15075141": "n04447443",  # toilet paper: toiletry, not material
     # The choice between several parents, where it matters.
     "n00007846": "n00004475",  # person: organism
     "n02084071": "n02083346",  # dog: canine
     "n02121808": "n02121620",  # domestic cat: cat
     "n03770679": "n02958343",  # minivan: car
     "n04380346": "n03623556",  # table knife: knife
-    "n04225987": "n02856463",  # skateboard: board, like snowboard and surfboard
+    "n03397947": "n03964744",  # frisbee: plaything
 }

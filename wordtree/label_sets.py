@@ -79,7 +79,7 @@ COCO = {
     "microwave": "n03761084",
     "oven": "n03862676",
     "toaster": "n04442312",
-    "sink": "n04223580",
+    "sink": "n04553703",  # ImageNet's washbasin: it has no pictures of the wider sense
     "refrigerator": "n04070727",
     "book": "n02870092",  # the object, not the work
     "clock": "n03046257",

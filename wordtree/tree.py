@@ -99,7 +99,10 @@ class WordTree:
         return hash(self._ids)
 
     def __repr__(self) -> str:
-        return f"<WordTree of {len(self):,} nodes: {len(self.roots):,} roots, {len(self.leaves):,} leaves, depth {self.depth}>"
+        return f"<WordTree: {self.summary()}>"
+
+    def summary(self) -> str:
+        return f"nodes: {len(self):,}, roots: {len(self.roots):,}, leaves: {len(self.leaves):,}, depth: {self.depth}"
 
     def index(self, id_: str) -> int:
         """The node with exactly this id."""
