@@ -3,7 +3,6 @@
 import glob
 import os
 from collections.abc import Iterator
-from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -48,8 +47,9 @@ def list_media(source: str | os.PathLike[str], exclude: Path | None = None) -> L
     elif "://" in text:
         return Listing([InputError(f"{text}: addresses are not fetched; download the file first")], [], True)
     elif glob.has_magic(text):
-        root = Path(*takewhile(lambda part: not glob.has_magic(part) or part == path.anchor, path.parts))
-        matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 - Path.glob takes no absolute patterns
+        root = next(filter(os.path.isdir, path.parents))
+        pattern = str(path.relative_to(root))
+        matches = [root / name for name in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207
         seen: set[Path] = set()
         found = [file for match in matches for file in (_walk(match, faults, seen) if match.is_dir() else [match])]
     else:

@@ -5,10 +5,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
+import numpy as np
+from PIL import Image
+
 from yolo9000.errors import InputError
 from yolo9000.files import replacing
 from yolo9000.media.frame import Frame
-from yolo9000.media.images import Pixels, check_size
+from yolo9000.media.images import check_size
 
 if TYPE_CHECKING:
     import cv2
@@ -93,11 +96,11 @@ class VideoWriter:
                 raise InputError(f"{path}: cannot write a {width} x {height} video there; check the folder")
             self._commit = stack.pop_all()
 
-    def write(self, pixels: Pixels) -> None:
-        """Add a frame of the video's size."""
+    def write(self, picture: Image.Image) -> None:
+        """Add an RGB frame of the video's size."""
         import cv2
 
-        self._writer.write(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))
+        self._writer.write(cv2.cvtColor(np.asarray(picture), cv2.COLOR_RGB2BGR))
         self._count += 1
 
     def close(self) -> None:

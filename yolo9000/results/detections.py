@@ -73,10 +73,10 @@ class Detections(Labelled):
         rows = zip(self.boxes.astype(float).round(2).tolist(), self._label_records(), strict=True)
         return {**self._frame_record(), "detections": [{"box": box, **label} for box, label in rows]}
 
-    def draw(self) -> Image.Image:
-        """A copy of the picture with the boxes and labels on it."""
+    def draw(self, font: str | os.PathLike[str] | None = None) -> Image.Image:
+        """A copy of the picture with the boxes and labels on it. `font` is a TrueType or OpenType file."""
         labels = [f"{name} {score:.2f}" for name, score in zip(self.names, self.scores, strict=True)]
-        return draw_boxes(self.frame.pixels, self.boxes, labels, self.ids)
+        return draw_boxes(self.frame.pixels, self.boxes, labels, self.ids, Path(font) if font else None)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write `draw()` to `path`, in the format of its suffix. It may not be the source itself."""

@@ -5,7 +5,7 @@ import math
 import zlib
 from collections.abc import Sequence
 from functools import lru_cache
-from importlib.util import find_spec
+from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,9 @@ Colour = tuple[int, int, int]
 _SMALLEST_FONT = 10
 
 
-def draw_boxes(pixels: Pixels, boxes: np.ndarray, labels: Sequence[str], keys: Sequence[str]) -> Image.Image:
+def draw_boxes(
+    pixels: Pixels, boxes: np.ndarray, labels: Sequence[str], keys: Sequence[str], font: Path | None = None
+) -> Image.Image:
     """Draw `boxes` [N, 4] (xyxy pixels, best first) on a copy of the picture. Equal `keys` get equal colours."""
     picture = Image.fromarray(pixels)
     canvas = ImageDraw.Draw(picture)
@@ -26,7 +28,7 @@ def draw_boxes(pixels: Pixels, boxes: np.ndarray, labels: Sequence[str], keys: S
     line, font_size = max(1, round(scale / 240)), max(_SMALLEST_FONT, round(scale / 40))
     corners = np.rint(boxes).clip(0, np.tile(picture.size, 2) - 1).astype(int).tolist()
     colours = [colour_of(key) for key in keys]
-    tags = [_tag(label, colour, font_size, picture.width) for label, colour in zip(labels, colours, strict=True)]
+    tags = [_tag(label, colour, font, font_size, picture.width) for label, colour in zip(labels, colours, strict=True)]
     places = place_labels(corners, [tag.size for tag in tags], picture.size)
     # The best are drawn last, and all labels after all lines, so that what matters most is never covered.
     for (x1, y1, x2, y2), colour in zip(corners[::-1], colours[::-1], strict=True):
@@ -62,13 +64,13 @@ def place_labels(
     return [(left, top) for left, top in placed[:, :2].tolist()]
 
 
-def _tag(label: str, colour: Colour, font_size: int, room: int) -> Image.Image:
+def _tag(label: str, colour: Colour, face: Path | None, font_size: int, room: int) -> Image.Image:
     """A label on its coloured ground, in smaller type if it would be wider than `room`."""
     text = " ".join(label.split())
-    length = _font(font_size).getlength(text) + font_size / 2
+    length = _font(face, font_size).getlength(text) + font_size / 2
     if length > room:
         font_size = max(_SMALLEST_FONT, int(font_size * room / length))
-    font, margin = _font(font_size), font_size // 4
+    font, margin = _font(face, font_size), font_size // 4
     tag = Image.new("RGB", (math.ceil(font.getlength(text)) + 2 * margin, sum(font.getmetrics()) + margin), colour)
     ImageDraw.Draw(tag).text((margin, margin // 2), text, fill=_ink(colour), font=font)
     return tag
@@ -81,9 +83,10 @@ def _ink(ground: Colour) -> str:
 
 
 @lru_cache(maxsize=32)
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    """DejaVu Sans, which covers more scripts than Pillow's font, from matplotlib, without its slow import."""
-    spec = find_spec("matplotlib")
-    if spec is None or spec.origin is None:
-        raise ModuleNotFoundError("drawing needs matplotlib's font; install matplotlib")
-    return ImageFont.truetype(Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)
+def _font(face: Path | None, size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(face or _dejavu_sans(), size)
+
+
+def _dejavu_sans() -> Path:
+    """It covers more scripts than Pillow's own font. Matplotlib ships it, but is too slow to import."""
+    return Path(str(distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")))

@@ -1,0 +1,28 @@
+"""`yolo9000 classify`."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import tyro
+
+import yolo9000
+from yolo9000.cli.job import Job, JobOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command(JobOptions):
+    """Name what each whole picture shows."""
+
+    top: int = 5
+    """How many classes to report for each picture."""
+    classes: Annotated[str | None, tyro.conf.arg(metavar="LIST")] = None
+    """Choose among these: voc, coco, imagenet1k, names or ids with commas between, or a file with one a line."""
+    imgsz: Annotated[int | None, tyro.conf.arg(metavar="INT")] = None
+    """The network's input size in pixels. By default, the model's own."""
+
+    def run(self) -> int:
+        job = Job(self, self.classes)
+        if job.has_work:
+            model = yolo9000.load(self.model, device=self.device)
+            job.run(model.stream_classify(job.frames, top=self.top, classes=self.classes, imgsz=self.imgsz))
+        return job.finish()

@@ -1,0 +1,56 @@
+"""`yolo9000 detect`."""
+
+from contextlib import closing
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+import yolo9000
+from yolo9000.cli.job import Job, JobOptions, note
+from yolo9000.errors import InputError
+from yolo9000.inference.options import DetectOptions
+from yolo9000.results.saving import OutputNames
+from yolo9000.results.writers import AnnotatedWriter
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command(DetectOptions, JobOptions):
+    """Find and name the objects in pictures, videos or a camera's view."""
+
+    under: Annotated[str | None, tyro.conf.arg(metavar="LIST")] = None
+    """Keep only objects that are kinds of these names or ids, with commas between: animal,vehicle."""
+    out: Annotated[Path | None, tyro.conf.arg(metavar="DIR")] = None
+    """Save the annotated pictures and videos in this folder."""
+    crops: tyro.conf.FlagCreatePairsOff[bool] = False
+    """Also save each object, cut out, in the folder crops under --out."""
+    overwrite: tyro.conf.FlagCreatePairsOff[bool] = False
+    """Replace files that are already under --out, instead of numbering the new ones. Inputs are never replaced."""
+
+    def run(self) -> int:
+        if self.crops and not self.out:
+            raise InputError("--crops needs a folder to save them in; add --out DIR")
+        job = Job(self, self.classes, self.out)
+        writer = AnnotatedWriter(self.out, OutputNames(job.inputs, self.overwrite), self.crops) if self.out else None
+        if job.has_work:
+            self._detect(job, writer)
+        return job.finish()
+
+    def _detect(self, job: Job, writer: AnnotatedWriter | None) -> None:
+        model = yolo9000.load(self.model, device=self.device)
+        tops = (
+            [model.tree.ids[model.tree.resolve(name.strip())] for name in self.under.split(",")] if self.under else []
+        )
+        results = model.stream(job.frames, **{field.name: getattr(self, field.name) for field in fields(DetectOptions)})
+        if tops:
+            results = (found.under(*tops) for found in results)
+        if writer is None:
+            job.run(results)
+            if not self.json:
+                note("add --out DIR to save annotated pictures, or --json FILE for the boxes")
+            return
+        with closing(writer):
+            job.run(results, writer.write)
+        if writer.names.renamed:
+            note(f"some names in {writer.folder} were taken, so those outputs are numbered; see --overwrite")

@@ -1,0 +1,75 @@
+"""Writers that save a stream of results as it arrives, so that an interrupted run keeps what it has done."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TextIO
+
+from yolo9000.errors import InputError
+from yolo9000.media.listing import MEDIA_SUFFIXES
+from yolo9000.media.video import VideoWriter
+from yolo9000.results.detections import Detections
+from yolo9000.results.labelled import Labelled
+from yolo9000.results.saving import PICTURE_SUFFIXES, OutputNames, is_same_file
+
+
+class JsonLinesWriter:
+    """One JSON record a line, to a file or, for "-", to standard output.
+
+    An earlier file of that name is replaced only when the first record arrives, and never if it is one of `inputs`.
+    """
+
+    def __init__(self, path: Path, inputs: Iterable[Path] = ()) -> None:
+        self.path = path
+        self.is_stdout = str(path) == "-"
+        self._stream: TextIO | None = sys.stdout if self.is_stdout else None
+        if path.suffix.lower() in MEDIA_SUFFIXES | {".safetensors"} or path.is_dir():
+            raise InputError(f"{path} is no place for JSON; name a file such as results.jsonl, or - for the screen")
+        if not self.is_stdout and any(is_same_file(path, source) for source in inputs):
+            raise InputError(f"{path} is one of the inputs; write the JSON to another file")
+
+    def write(self, result: Labelled) -> None:
+        if self._stream is None:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._stream = self.path.open("w", encoding="utf-8")
+        self._stream.write(result.to_json() + "\n")
+        self._stream.flush()
+
+    def close(self) -> None:
+        if self._stream and not self.is_stdout:
+            self._stream.close()
+
+
+class AnnotatedWriter:
+    """Drawn pictures and videos in `folder`, under their sources' names, and optionally crops in `folder`/crops."""
+
+    def __init__(self, folder: Path, names: OutputNames | None = None, crops: bool = False) -> None:
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file; name a folder to save the pictures in")
+        self.folder, self.names, self._crops = folder, names or OutputNames(), crops
+        self._video: VideoWriter | None = None
+
+    def write(self, found: Detections) -> Path:
+        """Save one result, and say which file it went to. Frame 0 of a video starts a new file."""
+        frame = found.frame
+        wanted = self.folder / frame.name
+        if not frame.index:
+            self.close()
+        if frame.index is None:
+            keeps_format = wanted.suffix.lower() in PICTURE_SUFFIXES
+            path = found.save(self.names.claim(wanted if keeps_format else wanted.with_suffix(".jpg")))
+        else:
+            if self._video is None:
+                path = self.names.claim(wanted.with_suffix(".mp4"))
+                self._video = VideoWriter(path, frame.fps, frame.width, frame.height)
+            self._video.write(found.draw())
+            path = self._video.path
+        if self._crops:
+            found.save_crops(self.folder / "crops", self.names)
+        return path
+
+    def close(self) -> None:
+        """Finish the video in progress, if there is one."""
+        video, self._video = self._video, None
+        if video:
+            video.close()
