@@ -16,3 +16,37 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the sample data in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_spec():
+    """A detector of COCO's classes and two breeds, on a backbone that takes a millisecond and no download."""
+    import wordtree
+    from yolo9000.models.spec import Spec
+
+    tree = wordtree.default_tree()
+    ids = [*wordtree.label_set("coco").values(), "n02110063", "n02088364"]
+    anchors = [[[12.0, 12.0]], [[24.0, 24.0]], [[48.0, 48.0]]]
+    return Spec("test_resnet", tree.subset(map(tree.index, ids)), 64, anchors, boxed=ids[:80])
+
+
+@pytest.fixture(scope="session")
+def tiny_checkpoint(tiny_spec, tmp_path_factory):
+    """That detector with seeded random weights, which finds a few boxes in any picture."""
+    import torch
+
+    from yolo9000.models.checkpoint import Checkpoint, own_weights
+    from yolo9000.models.network import Network
+
+    torch.manual_seed(0)
+    network = Network(tiny_spec)
+    with torch.no_grad():
+        for _ in range(30):  # settles batch norm, without which the maps fade to nothing
+            network(torch.randint(256, (2, 64, 64, 3), dtype=torch.uint8))
+        network.classifier.weight.normal_(std=0.5)
+        for head in network.box_heads:
+            head.weight[4].normal_(std=0.1)
+            head.bias[4] = -1.5
+    path = tmp_path_factory.mktemp("model") / "tiny.safetensors"
+    Checkpoint(tiny_spec, own_weights(network)).save(path)
+    return path

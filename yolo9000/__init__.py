@@ -1,1 +1,35 @@
-"""Find and name over 9,000 kinds of object."""
+"""Find and name over 9,000 kinds of object.
+
+>>> import yolo9000
+>>> found = yolo9000.load().detect("street.jpg")
+>>> found.boxes, found.scores, found.names
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from yolo9000.errors import InputError
+
+if TYPE_CHECKING:
+    from yolo9000.evaluation import evaluate
+    from yolo9000.inference.model import Model, load
+    from yolo9000.results import Classification, Detections
+    from yolo9000.training.trainer import train
+
+__all__ = ["Classification", "Detections", "InputError", "Model", "evaluate", "load", "train"]
+
+# Imported on first use, so that the command line starts without torch.
+_HOMES = {
+    "Classification": "results",
+    "Detections": "results",
+    "Model": "inference.model",
+    "evaluate": "evaluation",
+    "load": "inference.model",
+    "train": "training.trainer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'yolo9000' has no attribute {name!r}")
+    return getattr(import_module(f"yolo9000.{_HOMES[name]}"), name)

@@ -1,0 +1,62 @@
+"""A list of classes that the user asks for."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+import wordtree
+from wordtree import WordTree
+from yolo9000.errors import InputError
+from yolo9000.inference.options import Classes
+
+
+class ClassList:
+    """K nodes under the list's own names, and the U nodes on their paths, whose probabilities a result reports."""
+
+    def __init__(self, tree: WordTree, names: Sequence[str], nodes: Sequence[int]) -> None:
+        self.names, self.nodes = list(names), np.array(nodes, dtype=np.int64)
+        paths = np.full((len(nodes), tree.depth), -1)
+        for path, node in zip(paths, nodes, strict=True):
+            steps = tree.path(node)
+            path[: len(steps)] = steps
+        self.needed = np.unique(paths[paths >= 0])
+        """[U]"""
+        self.places = np.searchsorted(self.needed, self.nodes)
+        """[K], each class's place in `needed`."""
+        self.paths = np.where(paths >= 0, np.searchsorted(self.needed, paths), len(self.needed))
+        """[K, depth], places in `needed`, padded with U."""
+
+    @classmethod
+    def of_nodes(cls, tree: WordTree, nodes: Sequence[int]) -> "ClassList":
+        return cls(tree, [tree.names[node] for node in nodes], nodes)
+
+    @classmethod
+    def parse(cls, tree: WordTree, classes: Classes) -> "ClassList":
+        """From a label set's name, a file, a string with commas, a list, or a mapping from shown names to nodes."""
+        if isinstance(classes, str) and classes.lower() in wordtree.LABEL_SETS:
+            classes = wordtree.label_set(classes.lower())
+        if isinstance(classes, Mapping):
+            names, nodes = list(classes), wordtree.resolve_names(tree, classes.values())
+        else:
+            words = _words(classes)
+            nodes = wordtree.resolve_names(tree, words)
+            # An id is no name to show, and a node that is listed twice would get each box twice.
+            shown = {node: tree.names[node] if w in tree else w for w, node in zip(words, nodes, strict=True)}
+            names, nodes = list(shown.values()), list(shown)
+        if not nodes:
+            raise InputError("the list of classes is empty: name at least one, or leave it out")
+        return cls(tree, names, nodes)
+
+
+def _words(classes: str | PathLike[str] | Sequence[str]) -> list[str]:
+    if not isinstance(classes, str | PathLike):
+        if not all(isinstance(word, str) for word in classes):
+            raise InputError(f"classes are names or ids, such as ['dog', 'n02958343'], not {classes!r:.60}")
+        return [word.strip() for word in classes]
+    text = str(classes)
+    is_file = isinstance(classes, PathLike) or ("," not in text and Path(text[:4096]).expanduser().is_file())
+    if is_file or text.lower().endswith((".txt", ".names", ".labels")):
+        return wordtree.read_names(Path(text).expanduser())
+    return [word.strip() for word in text.split(",") if word.strip()]

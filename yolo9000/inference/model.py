@@ -1,0 +1,200 @@
+"""The object that users hold: a network, and the way from any source through it to results."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from yolo9000.devices import choose_device
+from yolo9000.errors import InputError
+from yolo9000.inference import selection
+from yolo9000.inference.classes import ClassList
+from yolo9000.inference.options import Classes, DetectOptions
+from yolo9000.media.letterbox import Letterbox
+from yolo9000.media.sources import ErrorHandler, Frame, Frames, frames
+from yolo9000.models.checkpoint import Checkpoint, locate
+from yolo9000.models.network import Network, Predictions
+from yolo9000.results import Classification, Detections
+
+Result = TypeVar("Result", Detections, Classification)
+GPU_BATCH = 16
+
+
+def load(model: str | Path | None = None, *, device: str | torch.device | None = None) -> "Model":
+    """Load a checkpoint, a training run's best checkpoint, or by default the model that ships in the package.
+
+    It runs on a GPU if there is one, unless `device` says otherwise.
+    """
+    where = choose_device(device)
+    return Model(Checkpoint.read(locate(model)).network().to(where))
+
+
+class Model:
+    """A trained network, ready for use. It keeps no state between calls, so threads may share it."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.tree = network.spec.tree
+        self.can_detect = bool(network.spec.anchors)
+        self.boxed = frozenset(network.spec.boxed)
+        """The ids of the classes that had boxes in training."""
+
+    def __repr__(self) -> str:
+        kind = "detector" if self.can_detect else "classifier"
+        return f"<yolo9000 {kind} on {self.network.spec.backbone}: {len(self.tree):,} nodes, {self.device}>"
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.anchors.device
+
+    def detect(self, source: Any, **options: Any) -> Any:
+        """Find and name the objects in `source`. The options are those of `stream`.
+
+        One picture gives `Detections`; a folder, glob, list or batch gives a list of them; a video or camera gives
+        an iterator, so that it can be of any length.
+        """
+        opened = frames(source, options.pop("on_error", None), bgr=options.pop("bgr", False))
+        return _gathered(opened, self.stream(opened, **options))
+
+    def classify(self, source: Any, **options: Any) -> Any:
+        """Name each whole picture. The options are those of `stream_classify`; results are grouped as in `detect`."""
+        opened = frames(source, options.pop("on_error", None), bgr=options.pop("bgr", False))
+        return _gathered(opened, self.stream_classify(opened, **options))
+
+    def stream(
+        self,
+        source: Any,
+        *,
+        conf: float = DetectOptions.conf,
+        hier: float = DetectOptions.hier,
+        iou: float = DetectOptions.iou,
+        classes: Classes | None = None,
+        imgsz: int | None = None,
+        max_det: int = DetectOptions.max_det,
+        batch: int | None = None,
+        bgr: bool = False,
+        on_error: ErrorHandler | None = None,
+        progress: bool = False,
+    ) -> Iterator[Detections]:
+        """Yield each picture's `Detections` in order, in constant memory.
+
+        Without `classes`, an object gets one box, whose score is its objectness and whose name is the deepest node
+        with a probability above `hier`. With `classes`, a score is objectness times the class's probability, and
+        boxes compete only within a class. Arrays are RGB unless `bgr`. An unreadable file among several goes to
+        `on_error`, by default as a warning, and the others go on.
+        """
+        if not self.can_detect:
+            raise InputError("this model is an image classifier: use classify, or train it with --detection data")
+        options = DetectOptions(conf, hier, iou, None, imgsz, max_det, batch)
+        wanted = ClassList.parse(self.tree, classes) if classes is not None else self._flat_classes
+
+        def finish(predictions: Predictions, pictures: list[tuple[Frame, Letterbox]]) -> Iterator[Detections]:
+            if wanted:
+                found = selection.by_class(predictions, self.network.classifier, options, wanted)
+            else:
+                found = selection.by_descent(predictions, self.network.classifier, options, self._hidden)
+            images, *columns = (column.cpu().numpy() for column in found)
+            for image, (frame, letterbox) in enumerate(pictures):
+                boxes, scores, labels, path_probs = (column[images == image] for column in columns)
+                boxes = letterbox.to_original(boxes)
+                names = [(wanted or self.tree).names[label] for label in labels]
+                nodes = wanted.nodes[labels] if wanted else labels
+                everything = Detections(boxes, scores, nodes, names, path_probs, self.tree, frame.released())
+                yield everything[(boxes[:, 2:] > boxes[:, :2]).all(1)]  # not those that lay in the margin
+
+        return self._run(frames(source, on_error, bgr=bgr), options, finish, progress)
+
+    def stream_classify(
+        self,
+        source: Any,
+        *,
+        top: int = 5,
+        classes: Classes | None = None,
+        imgsz: int | None = None,
+        batch: int | None = None,
+        bgr: bool = False,
+        on_error: ErrorHandler | None = None,
+        progress: bool = False,
+    ) -> Iterator[Classification]:
+        """Yield each picture's `top` most probable `classes`, by default among the tree's most specific nodes."""
+        if top < 1:
+            raise InputError(f"top must be at least 1, not {top}")
+        wanted = ClassList.parse(self.tree, classes) if classes is not None else self._leaves
+
+        def finish(predictions: Predictions, pictures: list[tuple[Frame, Letterbox]]) -> Iterator[Classification]:
+            probabilities = selection.whole_image(predictions, self.network.classifier, wanted).cpu().numpy()
+            for p, (frame, _) in zip(probabilities, pictures, strict=True):
+                scores = p[wanted.places]
+                best = np.argsort(-scores, kind="stable")[:top]
+                names, path_probs = [wanted.names[k] for k in best], np.pad(p, (0, 1))[wanted.paths[best]]
+                yield Classification(wanted.nodes[best], names, scores[best], path_probs, self.tree, frame.released())
+
+        return self._run(frames(source, on_error, bgr=bgr), DetectOptions(imgsz=imgsz, batch=batch), finish, progress)
+
+    def _run(
+        self,
+        source: Frames,
+        options: DetectOptions,
+        finish: Callable[[Predictions, list[tuple[Frame, Letterbox]]], Iterator[Result]],
+        progress: bool,
+    ) -> Iterator[Result]:
+        """Only pictures of one input shape share a step, so no result depends on its neighbours."""
+        imgsz = options.imgsz or self.network.spec.imgsz
+        batch = options.batch or (GPU_BATCH if self.device.type == "cuda" and not source.live else 1)
+        with closing(iter(source)) as stream, _progress_bar(source, progress) as bar:
+            while window := [(frame, Letterbox.of(frame.pixels, imgsz)) for frame in islice(stream, batch)]:
+                by_shape = defaultdict(list)
+                for place, (_, letterbox) in enumerate(window):
+                    by_shape[letterbox.pixels.shape].append(place)
+                results: dict[int, Result] = {}
+                with torch.inference_mode():
+                    for places in by_shape.values():
+                        pictures = [window[place] for place in places]
+                        predictions = self._predict(np.stack([letterbox.pixels for _, letterbox in pictures]))
+                        results.update(zip(places, finish(predictions, pictures), strict=True))
+                bar.update(len(window))
+                yield from (results[place] for place in range(len(window)))
+
+    def _predict(self, pixels: np.ndarray) -> Predictions:
+        try:
+            return self.network(torch.from_numpy(pixels).to(self.device))
+        except torch.OutOfMemoryError as error:
+            raise InputError(f"{self.device} ran out of memory: lower batch (now {len(pixels)}) or imgsz") from error
+
+    @cached_property
+    def _hidden(self) -> torch.Tensor:
+        """[C]: the nodes beneath the model's stops."""
+        hidden = np.zeros(len(self.tree), dtype=bool)
+        for stop in self.network.spec.stops:
+            hidden[list(self.tree.subtree(self.tree.index(stop))[1:])] = True
+        return torch.from_numpy(hidden).to(self.device)
+
+    @cached_property
+    def _leaves(self) -> ClassList:
+        hidden = self._hidden.tolist()
+        stops = [self.tree.index(stop) for stop in self.network.spec.stops]
+        return ClassList.of_nodes(self.tree, sorted({*stops, *(leaf for leaf in self.tree.leaves if not hidden[leaf])}))
+
+    @property
+    def _flat_classes(self) -> ClassList | None:
+        """A model whose classes are a flat list behaves as if all of them were asked for."""
+        return self._leaves if len(self.tree.roots) == len(self.tree) else None
+
+
+def _gathered(source: Frames, results: Iterator[Result]) -> Result | list[Result] | Iterator[Result] | None:
+    if source.kind == "video":
+        return results
+    found = list(results)
+    return found if source.kind == "images" else next(iter(found), None)
+
+
+def _progress_bar(source: Frames, wanted: bool) -> tqdm:
+    shown = wanted and source.kind != "image"
+    return tqdm(total=source.total if shown else None, disable=not shown, unit="image", leave=False)

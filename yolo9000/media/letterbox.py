@@ -1,0 +1,43 @@
+"""Fitting a picture to a network's input, and finding the way back."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+GREY = 128
+GRID = 32
+"""Input sides are multiples of this, the coarsest stride."""
+
+
+def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Bilinear, after averaging blocks of pixels where it would otherwise skip some."""
+    while image.shape[1] > 2 * width and image.shape[0] > 2 * height:
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
+
+
+class Letterbox(NamedTuple):
+    """A picture scaled to a longer side of `imgsz`, centred on the smallest grey canvas that the network takes."""
+
+    pixels: np.ndarray
+    """uint8 [H, W, 3]"""
+    size: np.ndarray
+    """Width and height of the original."""
+    scale: np.ndarray
+    offset: np.ndarray
+
+    @classmethod
+    def of(cls, image: np.ndarray, imgsz: int) -> "Letterbox":
+        size = np.array(image.shape[1::-1])
+        inner = np.maximum(1, np.rint(size * imgsz / size.max())).astype(int)
+        margin = -inner % GRID
+        (left, top), (right, bottom) = (margin // 2).tolist(), (margin - margin // 2).tolist()
+        scaled = resize(image, *inner.tolist())
+        pixels = cv2.copyMakeBorder(scaled, top, bottom, left, right, cv2.BORDER_CONSTANT, value=(GREY,) * 3)
+        return cls(pixels, size, inner / size, margin // 2)
+
+    def to_original(self, boxes: np.ndarray) -> np.ndarray:
+        """Boxes [N, 4] in input pixels, as float32 pixels of the original and clipped to it."""
+        corners = (boxes.reshape(-1, 2, 2) - self.offset) / self.scale
+        return corners.clip(0, self.size).reshape(-1, 4).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Networks, their class heads and their checkpoints."""

@@ -1,0 +1,66 @@
+"""timm's models as backbones."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from yolo9000.errors import InputError
+from yolo9000.models.scene import Scene
+
+
+class TimmBackbone(nn.Module):
+    """Gives a timm model's last three feature maps for RGB images in 0-1."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, name: str, pretrained: bool, rows: Sequence[int] = ()) -> None:
+        """With `rows`, the model keeps those rows of its own classifier and also gives a `Scene`."""
+        super().__init__()
+        self.model = _create(name, pretrained, features_only=not rows)
+        self.names_boxes = bool(rows)
+        if rows:
+            classifier = self.model.get_classifier().requires_grad_(False)
+            classifier.weight.data, classifier.bias.data = classifier.weight[list(rows)], classifier.bias[list(rows)]
+        config = self.model.pretrained_cfg
+        self.fixed_size = config["input_size"][1:] if config.get("fixed_input_size") else None
+        self.register_buffer("mean", torch.tensor(config["mean"]).view(3, 1, 1), persistent=False)
+        self.register_buffer("std", torch.tensor(config["std"]).view(3, 1, 1), persistent=False)
+        self.channels = [level["num_chs"] for level in self.model.feature_info[:]][-3:]
+
+    def forward(self, images: Tensor) -> tuple[list[Tensor], Scene | None]:
+        x = (images - self.mean) / self.std
+        if self.fixed_size:
+            x = F.interpolate(x, self.fixed_size, mode="bilinear", antialias=True)
+        if self.names_boxes:
+            last, maps = self.model.forward_intermediates(x, indices=3)
+            return maps, Scene(last, (images.shape[2], images.shape[3]), self.model.get_classifier())
+        maps = self.model(x)[-3:]
+        if getattr(self.model, "output_fmt", None) == "NHWC":
+            maps = [level.permute(0, 3, 1, 2) for level in maps]
+        return maps, None
+
+
+def has_published_weights(name: str) -> bool:
+    """Whether timm offers pretrained weights under this name."""
+    config = timm.models.get_pretrained_cfg(name) if timm.is_model(name) else None
+    return config is not None and config.has_weights
+
+
+def _create(name: str, pretrained: bool, features_only: bool) -> Any:
+    # Only timm's own names: a checkpoint must not be able to send us to any repository or folder.
+    if not timm.is_model(name):
+        raise InputError(f"unknown backbone {name!r}: use darknet19, yolo9000 or a name from timm.list_models()")
+    try:
+        return timm.create_model(name, pretrained=pretrained, features_only=features_only)
+    except OSError as error:
+        raise InputError(
+            f"could not download the backbone timm/{name} ({type(error).__name__}): connect to huggingface.co once, "
+            "or point HF_HOME at a cache that holds it"
+        ) from error
+    except RuntimeError as error:
+        raise InputError(f"timm cannot make a backbone of {name!r}: {str(error).splitlines()[0]}") from error
