@@ -110,8 +110,14 @@ class Dataset:
 
     def counts(self) -> np.ndarray:
         """int64 [classes]: the boxes of each class, difficult and crowd ones too; without boxes, its images."""
-        labels = self._boxes()[0]["label"] if self.has_boxes else self._selected(self._columns.labels)
+        labels = self._boxes()[0]["label"] if self.has_boxes else self._columns.labels[self._row_numbers()]
         return np.bincount(labels, minlength=len(self._renumber))[self._shown]
+
+    def backgrounds(self) -> int:
+        """How many images of a set with boxes have none."""
+        if not self.has_boxes:
+            return 0
+        return int(np.count_nonzero(~np.isin(self._row_numbers(), self._boxes()[1])))
 
     def ignored(self) -> int:
         """How many boxes are difficult or crowds, and so neither targets nor background."""
@@ -127,7 +133,7 @@ class Dataset:
     def subset(self, indices: Sequence[int] | np.ndarray) -> "Dataset":
         """The images at `indices`, in that order."""
         chosen = np.asarray(indices) if len(indices) else np.empty(0, np.int64)
-        rows = self._selected(np.arange(len(self._columns.labels)))[chosen]
+        rows = self._row_numbers()[chosen]
         return Dataset(self._location, self.name, self.split, rows, self._hidden)
 
     def without_boxes_of(self, class_indices: Iterable[int]) -> "Dataset":
@@ -135,15 +141,15 @@ class Dataset:
         hidden = self._hidden | {self._shown[index] for index in class_indices}
         return Dataset(self._location, self.name, self.split, self._rows, hidden)
 
-    def _selected(self, column: np.ndarray) -> np.ndarray:
-        return column if self._rows is None else column[self._rows]
+    def _row_numbers(self) -> np.ndarray:
+        return np.arange(len(self)) if self._rows is None else self._rows
 
     def _boxes(self) -> tuple[np.ndarray, np.ndarray]:
         """Every box of this view, and the row of its image."""
         columns = self._columns
         if not self.has_boxes:
             return columns.boxes, np.empty(0, np.int64)
-        rows = self._selected(np.arange(len(columns.labels)))
+        rows = self._row_numbers()
         starts = columns.box_ends[rows]
         counts = columns.box_ends[rows + 1] - starts
         boxes = columns.boxes[np.arange(counts.sum()) + np.repeat(starts - (counts.cumsum() - counts), counts)]

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -104,6 +104,12 @@ class Watcher:
     def has_file(self, path: Path) -> bool:
         self.watch(path.parent)
         return os.path.isfile(path)  # noqa: PTH113 (unlike Path.is_file, it answers for names that are too long)
+
+    def home_of(self, names: Sequence[str], places: Sequence[Path]) -> Path | None:
+        """The first of `places` that holds the most of a sample of the files `names`; None if none holds any."""
+        sample = names[:: max(len(names) // 50, 1)]
+        found = [sum(self.has_file(place / name) for name in sample) for place in places]
+        return places[found.index(max(found))] if any(found) or not names else None
 
     def read_text(self, path: Path, limit: int = MAX_FILE_BYTES) -> str:
         self.watch(path)

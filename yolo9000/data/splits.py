@@ -19,7 +19,7 @@ PREFERRED = {"train": ("trainval", "train"), "val": ("val", "test")}
 
 
 def kind_of(name: str) -> str | None:
-    """ "train", "trainval", "val" or "test" if a word of `name` says so, as in "instances_val2017.json"."""
+    """The kind of split that a word of `name` states: "val" for instances_val2017.json."""
     return next((_KINDS[word] for word in re.findall("[a-z]+", name.lower()) if word in _KINDS), None)
 
 

@@ -1,1 +1,1 @@
-"""One module a format. A reader takes a `Watcher` and the paths that `layouts` found, and returns an `Index`."""
+"""One module a format. A reader takes a `Watcher` and the paths that `finders` found, and returns an `Index`."""

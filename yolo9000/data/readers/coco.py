@@ -9,7 +9,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from yolo9000.data.disk import MAX_SPLIT_BYTES, Watcher
 from yolo9000.data.index import Box, Builder, Index
+from yolo9000.data.splits import kind_of
 from yolo9000.errors import InputError
+
+MAX_FOLDERS_TRIED = 100
 
 Id = int | str
 Record = dict[str, Any]
@@ -134,20 +137,22 @@ def _check_unique(file: Path, key: str, ids: list[Id]) -> None:
 
 
 def _image_folder(disk: Watcher, file: Path, names: list[str]) -> Path:
-    """Of the usual places, the first that holds most of a sample of the images."""
     split = file.stem.rpartition("_")[2]
-    bases = [file.parent, file.parent.parent]
-    places = [base / sub for base in bases for sub in (split, f"images/{split}", "", "images", "data", "JPEGImages")]
-    places += [
-        base / name
-        for base in bases[: 1 + (file.parent.name.lower() == "annotations")]
-        for name in disk.list_folder(base).folders[:100]
-    ]
-    sample = names[:: max(len(names) // 20, 1)]
-    found = [sum(disk.has_file(place / name) for name in sample) for place in places]
-    if names and not any(found):
+    homes = [file.parent, file.parent.parent] if file.parent.name.lower() == "annotations" else [file.parent]
+    usual = [home / folder for home in homes for folder in (split, f"images/{split}", "", "images")]
+    # Other folders are tried only if those fail, and never another split's, whose files may have the same names.
+    folder = disk.home_of(names, usual) or disk.home_of(
+        names, [*_other_folders(disk, homes[-1], file), file.parent.parent]
+    )
+    if folder is None:
         raise InputError(
-            f"{file}: cannot find its images, such as {names[0]}; "
-            f"expected them beside it, or in {split}/ or images/ beside it or one folder up"
+            f"{file}: cannot find its images, such as {names[0]}; expected them in {homes[-1]}, "
+            f"or in {split}/ or images/ there"
         )
-    return places[found.index(max(found))]
+    return folder
+
+
+def _other_folders(disk: Watcher, home: Path, file: Path) -> list[Path]:
+    names = disk.list_folder(home).folders[:MAX_FOLDERS_TRIED]
+    kind = kind_of(file.stem)
+    return [home / name for name in names if not kind or kind_of(name) in (kind, None)]

@@ -1,9 +1,9 @@
 """ILSVRC: Data/TASK/SPLIT beside Annotations/TASK/SPLIT, with corners counted from 0 and classes named by synset."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from wordtree.naming import SYNSET_ID
 from yolo9000.data.disk import Watcher, rows
 from yolo9000.data.index import Box, Builder, Index, is_image, only_class
 from yolo9000.data.readers.folders import add_class_folder
@@ -11,7 +11,6 @@ from yolo9000.data.readers.voc import files_by_stem, is_xml
 from yolo9000.data.readers.voc_xml import Object, read_annotation
 from yolo9000.errors import InputError
 
-SYNSET_ID = re.compile(r"n\d{8}")
 CLASS_LISTS = ("synsets.txt", "LOC_synset_mapping.txt")
 
 

@@ -1,0 +1,128 @@
+"""The files that give a YOLO dataset's class names and splits: data.yaml, Darknet's .data, and lists of names."""
+
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from yolo9000.data.disk import MIB, read_text, rows
+from yolo9000.data.splits import is_split
+from yolo9000.errors import InputError
+
+MAX_YAML_BYTES = 2 * MIB
+MAX_YAML_DEPTH = 16
+YAML_SUFFIXES = (".yaml", ".yml")
+
+
+class Description(NamedTuple):
+    names: tuple[str, ...]
+    splits: dict[str, list[str]]  # each split's folders and lists of images, as written
+    base: str = ""  # what those are relative to, if it is stated
+    labels_in_paths: bool = False  # Darknet's classifiers: an image's class is the name that occurs in its path
+
+
+def looks_like_data_yaml(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return re.search(rb"(?m)^(\xef\xbb\xbf)?\s?names *:", stream.read(MAX_YAML_BYTES)) is not None
+
+
+def read_names(file: Path) -> tuple[str, ...]:
+    """The class names in a data.yaml, or in a file with one a line."""
+    if file.suffix.lower() in YAML_SUFFIXES:
+        return read_yaml(file).names
+    numbered = list(rows(read_text(file)))
+    if not numbered:
+        raise InputError(f"{file}: no class names; write one a line")
+    return tuple(name for _, name in numbered)
+
+
+def read_yaml(file: Path) -> Description:
+    fields = _load_yaml(file)
+    if not isinstance(fields, dict) or not fields.get("names"):
+        raise InputError(f"{file}: no `names`; a data.yaml has `names`, and `train` or `val`")
+    if "kpt_shape" in fields:
+        raise InputError(f"{file}: `kpt_shape` marks a dataset of keypoints; export it as boxes")
+    names = _yaml_names(file, fields["names"])
+    _check_count(file, "nc", fields.get("nc"), names)
+    splits = {}
+    for key, value in fields.items():
+        if isinstance(key, str) and is_split(key) and value:
+            splits[key] = value if isinstance(value, list) else [value]
+            if not all(isinstance(entry, str) for entry in splits[key]):
+                raise InputError(f"{file}: `{key}` must be a folder, a list file, or a list of those")
+    return Description(names, splits, str(fields.get("path") or ""))
+
+
+def read_darknet_data(file: Path, boxes: bool) -> Description:
+    fields: dict[str, str] = {}
+    for line, row in rows(read_text(file)):
+        if not row.startswith(("#", ";")):
+            key, equals, value = row.partition("=")
+            if not equals:
+                raise InputError(f"{file}, line {line}: expected KEY = VALUE, not {row[:40]!r}")
+            fields.setdefault(key.strip().lower(), value.strip())  # the first one counts, as in Darknet
+    names_file = fields.get("labels") or fields.get("names")
+    if not names_file:
+        raise InputError(f"{file}: no `names` or `labels`; one must give the file of class names")
+    names = read_names(find(file, names_file))
+    _check_count(file, "classes", fields.get("classes"), names)
+    splits = {key: [value] for key, value in fields.items() if is_split(key) and value}
+    return Description(names, splits, labels_in_paths="labels" in fields and ("top" in fields or not boxes))
+
+
+def find(file: Path, entry: str, base: str = "") -> Path:
+    """The path that `file` means by `entry`. Tools take it from the file, or from wherever they were started."""
+    entry, base = entry.replace("\\", "/"), base.replace("\\", "/")
+    near = file.parent
+    places = [near / base / entry, near / entry, near / entry.removeprefix("../")]  # the last is Roboflow's
+    places += [start / base / entry for start in [*near.parents[:2], Path.cwd()]]
+    if file.suffix.lower() == ".data":  # exported with Darknet's data/ prefix, but without that folder
+        places.append(near / entry.removeprefix("data/"))
+    for place in places:
+        if place.exists():
+            return place
+    raise InputError(f"{file}: cannot find {entry}; write it as a path from {near}")
+
+
+def _check_count(file: Path, key: str, stated: object, names: tuple[str, ...]) -> None:
+    if stated is not None and str(stated) != str(len(names)):
+        raise InputError(f"{file}: `{key}` is {stated}, but there are {len(names)} names; make them agree")
+
+
+def _yaml_names(file: Path, names: Any) -> tuple[str, ...]:
+    if isinstance(names, dict):
+        by_number = {str(number): name for number, name in names.items()}
+        if missing := [number for number in range(len(names)) if str(number) not in by_number]:
+            raise InputError(f"{file}: `names` has no class {missing[0]}; number the classes from 0 without gaps")
+        names = [by_number[str(number)] for number in range(len(names))]
+    if not isinstance(names, list):
+        raise InputError(f"{file}: `names` must be a list, or a mapping from class numbers")
+    for number, name in enumerate(names):  # any other number may have been 007 or 1:30
+        if not (isinstance(name, str) and name.strip()) and not (type(name) is int and name == number):
+            raise InputError(f"{file}: YAML reads the name of class {number} as {name!r:.40}; put a name in quotes")
+    return tuple(str(name).strip() for name in names)
+
+
+def _load_yaml(file: Path) -> Any:
+    text = read_text(file, MAX_YAML_BYTES)
+    try:
+        _check_shape(file, text)
+        return yaml.safe_load(text)
+    except InputError:
+        raise
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{file}, line {line}: not valid YAML ({error.problem})") from None
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # the last three from tags and dates
+        raise InputError(f"{file}: not valid YAML ({str(error).splitlines()[0]})") from None
+
+
+def _check_shape(file: Path, text: str) -> None:
+    """Refuse what `safe_load` would take for ever on: deep nesting, and aliases, which can multiply."""
+    depth = 0
+    for event in yaml.parse(text, yaml.SafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.AliasEvent) or depth > MAX_YAML_DEPTH:
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise InputError(f"{file}, line {line}: write it without aliases, and at most {MAX_YAML_DEPTH} levels deep")

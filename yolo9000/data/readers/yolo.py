@@ -1,0 +1,113 @@
+"""YOLO text: a row for each box, with its class number, centre and size as fractions of the image."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from yolo9000.data.disk import MAX_SPLIT_BYTES, Watcher, rows
+from yolo9000.data.index import Box, Builder, Index, is_image
+from yolo9000.errors import InputError
+
+IMAGE_FOLDERS = ("images", "jpegimages")
+MAX_FRACTION = 2.0  # a box may overhang its image; a value past this is in pixels
+
+
+def read_yolo(disk: Watcher, root: Path, sources: Sequence[Path], names: Sequence[str], boxes: bool) -> Index:
+    """Read the images in `sources`, which are folders and lists. One without a label file shows no object."""
+    builder = Builder(disk, root, boxes)
+    label_folder = cache(lambda folder: _label_folder(disk, folder))
+    label_files: set[Path] = set()
+    for image in _images(builder, sources):
+        file = label_folder(image.parent) / f"{image.stem}.txt"
+        if labelled := disk.has_file(file):
+            label_files.add(file)
+        if size := builder.size_of(image):
+            builder.add(image, size, list(_boxes(disk, file, size, len(names))) if labelled else [])
+    for folder in (folder for source in sources if source.is_dir() for folder, _ in disk.walk(source)):
+        for name in disk.list_folder(label_folder(folder)).files:
+            file = label_folder(folder) / name
+            if name.lower().endswith(".txt") and name != "classes.txt" and file not in label_files:
+                builder.drop("label file without an image", file)
+    index = builder.finish("YOLO text", names, exhaustive=True)
+    if not label_files:
+        raise InputError(f"{sources[0]}: no image has a label file; expected them in labels/, or beside the images")
+    return index
+
+
+def read_labelled_paths(disk: Watcher, root: Path, sources: Sequence[Path], names: Sequence[str]) -> Index:
+    """Read a Darknet classifier's list: an image's class is the name that comes last in its path."""
+    builder = Builder(disk, root, boxes=False)
+    labels = {_words(name): label for label, name in enumerate(names)}
+    longest = max(map(len, labels))
+    for image in _images(builder, sources):
+        words = _words(os.path.relpath(image.with_suffix(""), root))
+        runs = (words[start:end] for end in range(len(words), 0, -1) for start in range(max(end - longest, 0), end))
+        if run := next((run for run in runs if run in labels), None):
+            builder.add_class_images(image.parent, [image.name], labels[run])
+        else:
+            builder.drop("image without a class name in its path", image)
+    return builder.finish("Darknet list", names, exhaustive=False)
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W_]+", text.lower()))
+
+
+def _images(builder: Builder, sources: Sequence[Path]) -> Iterator[Path]:
+    disk = builder.disk
+    for source in sources:
+        if source.is_dir():
+            images = (folder / name for folder, files in disk.walk(source) for name in filter(is_image, files))
+        else:
+            listed = [row.replace("\\", "/") for _, row in rows(disk.read_text(source, MAX_SPLIT_BYTES))]
+            if not (home := disk.home_of(listed, [*source.parents[:3], builder.root])):
+                raise InputError(
+                    f"{source}: cannot find the images that it lists, such as {listed[0][:200]}; "
+                    f"write their paths from {source.parent}"
+                )
+            images = (home / name for name in listed)
+        yield from filter(builder.admits, images)
+
+
+def _label_folder(disk: Watcher, folder: Path) -> Path:
+    """`folder` with labels/ in place of the last images/ in its path, if that exists; else `folder` itself."""
+    images = next((step for step in (folder, *folder.parents) if step.name.lower() in IMAGE_FOLDERS), None)
+    if images:
+        for name in disk.list_folder(images.parent).folders:
+            if name.lower() == "labels":
+                labels = images.parent / name / folder.relative_to(images)
+                disk.watch(labels)
+                if labels.is_dir():
+                    return labels
+    return folder
+
+
+def _boxes(disk: Watcher, file: Path, size: tuple[int, int], classes: int) -> Iterator[Box]:
+    width, height = size
+    for line, row in rows(disk.read_text(file)):
+        try:
+            label, (x1, y1, x2, y2) = _parse_row(row, classes)
+        except ValueError as error:
+            raise InputError(f"{file}, line {line}: {error}") from None
+        yield Box((x1 * width, y1 * height, x2 * width, y2 * height), label)
+
+
+def _parse_row(row: str, classes: int) -> tuple[int, tuple[float, float, float, float]]:
+    """The class and the corners in fractions. A polygon, `class x y x y x y ...`, gives the box around it."""
+    try:
+        label, *values = map(float, row.split())
+    except ValueError:
+        raise ValueError(f"expected numbers with decimal points and spaces between them, not {row[:60]!r}") from None
+    if len(values) < 4 or len(values) % 2:
+        raise ValueError(f"expected 5 values (class, centre x, centre y, width, height), not {len(values) + 1}")
+    if not (label.is_integer() and 0 <= label < classes):
+        raise ValueError(f"class {label:g} is not one of the {classes} that are named, 0 to {classes - 1}")
+    if any(abs(value) > MAX_FRACTION for value in values):
+        raise ValueError("these look like pixels; divide them by the image's width and height")
+    if len(values) > 4:
+        xs, ys = values[::2], values[1::2]
+        return int(label), (min(xs), min(ys), max(xs), max(ys))
+    x, y, width, height = values
+    return int(label), (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
