@@ -3,18 +3,17 @@
 from torch import Tensor
 
 has_cuda: bool
-instruction_sets: list[str]  # those that this processor runs, best first
+cpus: dict[str, type[_Cpu]]  # by instruction set: those that this processor runs, best first
 
-class Cpu:
+class _Cpu:
     def __init__(self, threads: int) -> None: ...
 
-class Gpu:
+class Gpu:  # this, supports_gpu and nms_sorted exist only if has_cuda
     def __init__(self, index: int, stream: int) -> None: ...
 
 def supports_gpu(index: int) -> bool: ...
-def use_instruction_set(name: str) -> None: ...
 def decode_boxes(
-    on: Cpu | Gpu,
+    on: _Cpu | Gpu,
     raw: Tensor,
     anchors: Tensor,
     stride: float,
@@ -25,10 +24,10 @@ def decode_boxes(
     /,
 ) -> None: ...
 def tree_log_softmax(
-    on: Cpu | Gpu, logits: Tensor, parents: Tensor, groups: Tensor, levels: Tensor, absolute: bool, log_p: Tensor, /
+    on: _Cpu | Gpu, logits: Tensor, parents: Tensor, groups: Tensor, levels: Tensor, absolute: bool, log_p: Tensor, /
 ) -> None: ...
 def tree_log_softmax_backward(
-    on: Cpu | Gpu,
+    on: _Cpu | Gpu,
     d_log_p: Tensor,
     logits: Tensor,
     parents: Tensor,
@@ -39,10 +38,10 @@ def tree_log_softmax_backward(
     /,
 ) -> None: ...
 def tree_descend(
-    on: Cpu | Gpu, logits: Tensor, children: Tensor, depth: int, hier: float, nodes: Tensor, p: Tensor, /
+    on: _Cpu | Gpu, logits: Tensor, children: Tensor, depth: int, hier: float, nodes: Tensor, p: Tensor, /
 ) -> None: ...
 def tree_descend_linear(
-    on: Cpu | Gpu,
+    on: _Cpu | Gpu,
     features: Tensor,
     weight: Tensor,
     bias: Tensor,
@@ -54,7 +53,7 @@ def tree_descend_linear(
     p: Tensor,
     /,
 ) -> None: ...
-def nms(on: Cpu, boxes: Tensor, scores: Tensor, iou: float, groups: Tensor | None, indices: Tensor, /) -> int: ...
+def nms(on: _Cpu, boxes: Tensor, scores: Tensor, iou: float, groups: Tensor | None, indices: Tensor, /) -> int: ...
 def nms_sorted(
     on: Gpu, boxes: Tensor, order: Tensor, iou: float, groups: Tensor | None, workspace: Tensor, kept: Tensor, /
 ) -> None: ...

@@ -11,6 +11,8 @@ _BUILT = find_spec("yolo9000._native") is not None
 if _BUILT:
     import yolo9000._native as _native
 
+    _cpu = next(iter(_native.cpus.values()))
+
 _LIBRARY = torch.library.Library("yolo9000", "DEF")
 
 
@@ -41,7 +43,7 @@ def launch(kernel: str, *args: Any) -> Any:
     """Runs a kernel where its first argument lives: on torch's threads, or on the GPU's current stream."""
     device = args[0].device
     if device.type == "cpu":
-        return getattr(_native, kernel)(_native.Cpu(torch.get_num_threads()), *args)
+        return getattr(_native, kernel)(_cpu(torch.get_num_threads()), *args)
     with torch.cuda.device(device):
         return getattr(_native, kernel)(_native.Gpu(device.index, torch.cuda.current_stream().cuda_stream), *args)
 

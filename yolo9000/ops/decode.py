@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import hardtanh
 
 from yolo9000.ops.backend import define, runs_natively
 from yolo9000.ops.checks import FLOATS, check
@@ -29,7 +30,7 @@ def decode_boxes_twin(
     rows, columns = (torch.arange(size, device=raw.device) for size in raw.shape[2:])
     cells = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)[:, :, None]  # [H, W, 1, 2]
     centres = (cells + 0.5 + scale_xy * (txy.sigmoid() - 0.5)) * stride
-    halves = 0.5 * anchors.float() * twh.clamp(-max_log_scale, max_log_scale).exp()
+    halves = 0.5 * anchors.float() * hardtanh(twh, -max_log_scale, max_log_scale).exp()
     return torch.cat([centres - halves, centres + halves], dim=-1).flatten(1, 3), to.sigmoid().flatten(1)
 
 
@@ -61,7 +62,7 @@ def _backward(ctx: Any, d_boxes: Tensor, d_objectness: Tensor) -> tuple[Tensor |
     d_low, d_high = d_boxes.unflatten(1, txy.shape[1:4]).split(2, dim=-1)
     through_sigmoid = torch.ops.aten.sigmoid_backward
     d_txy = through_sigmoid((d_high + d_low) * (stride * scale_xy), txy.sigmoid())
-    d_twh = ((d_high - d_low) * (0.5 * anchors.float()) * twh.exp()).where(twh.abs() <= max_log_scale, 0)
+    d_twh = ((d_high - d_low) * (0.5 * anchors.float()) * twh.exp()).where(twh.abs() < max_log_scale, 0)
     d_to = through_sigmoid(d_objectness.reshape(to.shape), to.sigmoid())
     d_raw = torch.cat([d_txy, d_twh, d_to], dim=-1).flatten(3).permute(0, 3, 1, 2)
     return d_raw, None, None, None, None

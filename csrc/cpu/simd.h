@@ -1,0 +1,122 @@
+// Vectors as wide as the instruction set that this file is being compiled for, and a parallel loop.
+#pragma once
+
+#include <utility>
+
+#include "kernels.h"
+
+namespace yolo9000 {
+
+using ThisCpu = Cpu<InstructionSet::INSTRUCTION_SET>;
+
+inline namespace INSTRUCTION_SET {
+
+#if defined(__AVX512F__)
+constexpr int64_t kLanes = 16;
+#elif defined(__AVX2__)
+constexpr int64_t kLanes = 8;
+#else
+constexpr int64_t kLanes = 4;  // SSE2 or NEON
+#endif
+
+using Vector = float __attribute__((vector_size(4 * kLanes)));
+using Mask = int32_t __attribute__((vector_size(4 * kLanes)));  // what comparing vectors gives: -1 or 0 in each lane
+using Lanes = std::make_integer_sequence<int, kLanes>;
+
+template <int... Lane>
+HOST_DEVICE Vector lane_numbers(std::integer_sequence<int, Lane...>) {
+  return Vector{Lane...};
+}
+
+// Picks lanes from `a` followed by `b`.
+template <int... From, class V>
+HOST_DEVICE V shuffle(V a, V b) {
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, From...);
+#else
+  return __builtin_shuffle(a, b, Mask{From...});
+#endif
+}
+
+template <int Step, class V, int... Lane>
+HOST_DEVICE V swap_lanes(V v, std::integer_sequence<int, Lane...>) {
+  return shuffle<(Lane ^ Step)...>(v, v);
+}
+
+// Combines all the lanes into one value.
+template <int Step = kLanes / 2, class V, class Combine>
+HOST_DEVICE auto reduce(V v, Combine combine) {
+  v = combine(v, swap_lanes<Step>(v, Lanes{}));
+  if constexpr (Step > 1) {
+    return reduce<Step / 2>(v, combine);
+  } else {
+    return v[0];
+  }
+}
+
+HOST_DEVICE float sum_of(Vector v) {
+  return reduce(v, [](Vector a, Vector b) { return a + b; });
+}
+
+HOST_DEVICE bool all_of(Mask mask) {
+  return reduce(mask, [](Mask a, Mask b) { return a & b; });
+}
+
+// Transposes a square of kLanes vectors by exchanging ever smaller blocks across the diagonal.
+template <int Step = kLanes / 2, int... Lane>
+HOST_DEVICE void transpose(Vector* square, std::integer_sequence<int, Lane...> lanes) {
+#pragma GCC unroll 16
+  for (int i = 0; i < kLanes; ++i) {
+    if (i & Step) continue;
+    const Vector a = square[i], b = square[i + Step];
+    square[i] = shuffle<(Lane & Step ? kLanes + Lane - Step : Lane)...>(a, b);
+    square[i + Step] = shuffle<(Lane & Step ? kLanes + Lane : Lane + Step)...>(a, b);
+  }
+  if constexpr (Step > 1) transpose<Step / 2>(square, lanes);
+}
+
+// A whole vector of adjacent elements.
+template <int Rank>
+HOST_DEVICE Vector load_adjacent(const Floats<Rank>& from, int64_t offset) {
+  using Narrow = uint16_t __attribute__((vector_size(2 * kLanes)));
+  using Wide = uint32_t __attribute__((vector_size(4 * kLanes)));
+  if (from.precision == Precision::kFloat32) {
+    Vector v;
+    memcpy(&v, static_cast<const float*>(from.data) + offset, sizeof v);
+    return v;
+  }
+  Narrow narrow;
+  memcpy(&narrow, static_cast<const uint16_t*>(from.data) + offset, sizeof narrow);
+  const Wide bits = __builtin_convertvector(narrow, Wide);
+  return from.precision == Precision::kFloat16 ? from_float16<Vector>(bits) : from_bfloat16<Vector>(bits);
+}
+
+template <int Rank>
+__attribute__((noinline)) Vector gather(const Floats<Rank>& from, int64_t offset, int64_t count) {
+  float lanes[kLanes] = {};
+  for (int64_t i = 0; i < smaller(count, kLanes); ++i) lanes[i] = from.at(offset + i * from.stride[Rank - 1]);
+  Vector v;
+  memcpy(&v, lanes, sizeof v);
+  return v;
+}
+
+// The next elements along the last axis, of which `count` are left. Any lanes beyond them are zero.
+template <int Rank>
+HOST_DEVICE Vector load(const Floats<Rank>& from, int64_t offset, int64_t count) {
+  return count >= kLanes && from.stride[Rank - 1] == 1 ? load_adjacent(from, offset) : gather(from, offset, count);
+}
+
+// Calls body(0) to body(count - 1), on several threads only if there is `enough_work` to pay for waking them.
+template <class Body>
+void parallel_for(ThisCpu cpu, int64_t count, bool enough_work, Body body) {
+  if (cpu.threads > 1 && count > 1 && enough_work) {
+    [[maybe_unused]] const int64_t chunk = ceil_div(count, 8 * cpu.threads);
+#pragma omp parallel for num_threads(cpu.threads) schedule(dynamic, chunk)
+    for (int64_t i = 0; i < count; ++i) body(i);
+  } else {
+    for (int64_t i = 0; i < count; ++i) body(i);
+  }
+}
+
+}  // namespace INSTRUCTION_SET
+}  // namespace yolo9000

@@ -1,0 +1,55 @@
+// Every kernel. yolo9000/ops documents and checks the arguments and allocates the outputs, which are contiguous.
+//
+// The first argument says where to run. cpu/ is compiled once for each instruction set and cuda/ once, and each time
+// specialises these templates for its own kind of place.
+#pragma once
+
+#include "common/tensor.h"
+
+namespace yolo9000 {
+
+enum class InstructionSet { baseline, avx2, avx512 };
+
+template <InstructionSet>
+struct Cpu {
+  int threads;
+};
+
+struct Gpu {
+  int index;
+  uintptr_t stream;
+};
+
+// Whether the driver works and the module holds code for this GPU.
+bool supports_gpu(int index);
+
+template <class On>
+void decode_boxes(On on, Floats<4> raw, Floats<2> anchors, float stride, float scale_xy, float max_log_scale,
+                  Array<float, 3> boxes, Array<float, 2> objectness);
+
+template <class On>
+void tree_log_softmax(On on, Floats<2> logits, Indices<1> parents, Indices<2> groups, Indices<1> levels, bool absolute,
+                      Array<float, 2> log_p);
+
+template <class On>
+void tree_log_softmax_backward(On on, Floats<2> d_log_p, Floats<2> logits, Indices<1> parents, Indices<2> groups,
+                               Indices<1> levels, bool absolute, Array<float, 2> d_logits);
+
+template <class On>
+void tree_descend(On on, Floats<2> logits, Indices<2> children, int64_t depth, float hier, Array<int64_t, 2> nodes,
+                  Array<float, 2> p);
+
+template <class On>
+void tree_descend_linear(On on, Floats<2> features, Floats<3> weight, Floats<2> bias, Indices<1> slots,
+                         Indices<2> children, int64_t depth, float hier, Array<int64_t, 2> nodes, Array<float, 2> p);
+
+// CPU only. Writes the kept boxes' indices, best first, and returns their number.
+template <class On>
+int64_t nms(On on, Floats<2> boxes, Floats<1> scores, float iou, Indices<1> groups, Array<int64_t, 1> indices);
+
+// Sets `kept` for each box. `order` lists the boxes by group and then best first, and `groups` is in that order.
+// `workspace` holds N / 32 + 2 zeros.
+void nms_sorted(Gpu on, Floats<2> boxes, Indices<1> order, float iou, Indices<1> groups, Array<int64_t, 1> workspace,
+                Array<bool, 1> kept);
+
+}  // namespace yolo9000
