@@ -1,4 +1,6 @@
+import os
 import struct
+import sys
 import threading
 
 import cv2
@@ -29,6 +31,11 @@ def test_a_video_round_trips_with_its_order_colours_and_rate(tmp_path):
     assert [(frame.index, frame.fps) for frame in read] == [(index, 12.5) for index in range(12)]
     assert np.allclose([frame.pixels[-1, -1] for frame in read], [(20 * index, 0, 0) for index in range(12)], atol=8)
     assert len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_path_in_an_old_encoding(tmp_path):
+    assert len(list(frames(film(tmp_path / os.fsdecode(b"vid\xe9os/\xe9t\xe9.mp4"))))) == 12
 
 
 def test_a_phone_video_is_turned_upright(tmp_path):

@@ -18,11 +18,17 @@ class Command(JobOptions):
     classes: Annotated[str | None, tyro.conf.arg(metavar="LIST")] = None
     """Choose among these: voc, coco, imagenet1k, names or ids with commas between, or a file with one a line."""
     imgsz: Annotated[int | None, tyro.conf.arg(metavar="INT")] = None
-    """The network's input size in pixels. By default, the model's own."""
+    """The longer side of the network's input, a multiple of 32. By default the model's own."""
+    batch: Annotated[int | None, tyro.conf.arg(metavar="INT")] = None
+    """Pictures a step. By default 1 on a CPU and more on a GPU."""
 
     def run(self) -> int:
         job = Job(self, self.classes)
         if job.has_work:
             model = yolo9000.load(self.model, device=self.device)
-            job.run(model.stream_classify(job.frames, top=self.top, classes=self.classes, imgsz=self.imgsz))
+            job.run(
+                model.stream_classify(
+                    job.frames, top=self.top, classes=self.classes, imgsz=self.imgsz, batch=self.batch
+                )
+            )
         return job.finish()

@@ -10,6 +10,7 @@ import tyro
 import yolo9000
 from yolo9000.cli.job import Job, JobOptions, note
 from yolo9000.errors import InputError
+from yolo9000.inference.classes import ClassList
 from yolo9000.inference.options import DetectOptions
 from yolo9000.results.saving import OutputNames
 from yolo9000.results.writers import AnnotatedWriter
@@ -20,7 +21,7 @@ class Command(DetectOptions, JobOptions):
     """Find and name the objects in pictures, videos or a camera's view."""
 
     under: Annotated[str | None, tyro.conf.arg(metavar="LIST")] = None
-    """Keep only objects that are kinds of these names or ids, with commas between: animal,vehicle."""
+    """Keep only objects that are kinds of these nodes, given as for --classes: animal,vehicle."""
     out: Annotated[Path | None, tyro.conf.arg(metavar="DIR")] = None
     """Save the annotated pictures and videos in this folder."""
     crops: tyro.conf.FlagCreatePairsOff[bool] = False
@@ -39,16 +40,12 @@ class Command(DetectOptions, JobOptions):
 
     def _detect(self, job: Job, writer: AnnotatedWriter | None) -> None:
         model = yolo9000.load(self.model, device=self.device)
-        tops = (
-            [model.tree.ids[model.tree.resolve(name.strip())] for name in self.under.split(",")] if self.under else []
-        )
         results = model.stream(job.frames, **{field.name: getattr(self, field.name) for field in fields(DetectOptions)})
-        if tops:
+        if self.under:
+            tops = [model.tree.ids[node] for node in ClassList.parse(model.tree, self.under).nodes]
             results = (found.under(*tops) for found in results)
         if writer is None:
-            job.run(results)
-            if not self.json:
-                note("add --out DIR to save annotated pictures, or --json FILE for the boxes")
+            job.run(results, advice="" if self.json else "add --out DIR to save annotated pictures")
             return
         with closing(writer):
             job.run(results, writer.write)

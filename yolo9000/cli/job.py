@@ -45,7 +45,7 @@ class Job:
         # OpenCV and FFmpeg would repeat each fault that is reported here, at length.
         os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-        self.failures = 0
+        self.done = self.failures = 0
         self.frames = frames(list(map(_camera_or_path, options.sources)), self._report_fault, exclude=out)
         self.inputs = self.frames.files + [Path(str(value)) for value in (options.model, classes) if _is_file(value)]
         self._json = JsonLinesWriter(options.json, self.inputs) if options.json else None
@@ -55,9 +55,9 @@ class Job:
         """Whether any source exists. If none does, there is no need to wait for a model."""
         return bool(self.frames.files) or self.frames.live
 
-    def run(self, results: Iterable[Result], save: Callable[[Result], Path] | None = None) -> None:
-        """Record, save and print each result as it arrives, then sum up."""
-        done, start = 0, time.perf_counter()
+    def run(self, results: Iterable[Result], save: Callable[[Result], Path] | None = None, advice: str = "") -> None:
+        """Record, save and print each result as it arrives, then sum up, ending with `advice`."""
+        start = time.perf_counter()
         total, unit = self.frames.total, "frame" if self.frames.kind == "video" else "image"
         bar = tqdm(total=total, unit=unit, leave=False, disable=True if total == 1 else None)
         with bar, closing(self._json) if self._json else nullcontext(), _termination_as_interrupt():
@@ -67,9 +67,11 @@ class Job:
                 line = result.summary() + (f" -> {save(result)}" if save else "")
                 if not (self._json and self._json.is_stdout):
                     _print(line)
-                done += 1
+                self.done += 1
                 bar.update()
-        note(f"{_counted(done, unit)} in {time.perf_counter() - start:.1f} s")
+        if self.done:
+            seconds = time.perf_counter() - start
+            note(f"{_counted(self.done, unit)} in {seconds:.1f} s" + (f"; {advice}" if advice else ""))
 
     def finish(self) -> int:
         """Say what was not read, and return the exit status."""
@@ -77,7 +79,7 @@ class Job:
             list(self.frames)  # Reports why.
         if others := self.frames.passed_over:
             note(f"passed over {_counted(len(others), 'other file')}, such as {others[0]}")
-        if self.failures and self.has_work:
+        if self.failures and self.done + self.failures > 1:
             note(f"{_counted(self.failures, 'input')} could not be read")
         return 1 if self.failures else 0
 

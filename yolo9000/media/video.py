@@ -1,9 +1,10 @@
 """Reading videos and cameras, and writing videos, through OpenCV. It is imported only when one is opened."""
 
+import os
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
@@ -63,7 +64,7 @@ def _capture(source: Path | int) -> Iterator["cv2.VideoCapture"]:
     import cv2
 
     if isinstance(source, Path):
-        capture = cv2.VideoCapture(str(source.absolute()), cv2.CAP_FFMPEG)  # Absolute, lest a name pass for a URL.
+        capture = cv2.VideoCapture(_file_name(source), cv2.CAP_FFMPEG)
         fault = f"{source}: not a video that can be read; copy it again, or convert it to H.264"
     else:
         capture = cv2.VideoCapture(source)
@@ -81,6 +82,12 @@ def _capture(source: Path | int) -> Iterator["cv2.VideoCapture"]:
         capture.release()
 
 
+def _file_name(path: Path) -> Any:
+    """Absolute, lest FFmpeg take it for a URL, and as bytes if it is not valid text, on which OpenCV crashes."""
+    name = str(path.absolute())
+    return name if name.isprintable() else os.fsencode(name)
+
+
 class VideoWriter:
     """An MPEG-4 file, which appears at `path` on `close`, holding the frames written until then."""
 
@@ -91,7 +98,7 @@ class VideoWriter:
         with ExitStack() as stack:
             self._temporary = stack.enter_context(replacing(path))
             codec = cv2.VideoWriter.fourcc(*"mp4v")
-            self._writer = cv2.VideoWriter(str(self._temporary.absolute()), codec, fps or _USUAL_FPS, (width, height))
+            self._writer = cv2.VideoWriter(_file_name(self._temporary), codec, fps or _USUAL_FPS, (width, height))
             if not self._writer.isOpened():
                 raise InputError(f"{path}: cannot write a {width} x {height} video there; check the folder")
             self._commit = stack.pop_all()

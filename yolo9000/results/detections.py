@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from wordtree import WordTree
+from wordtree import WordTree, resolve_name
 from yolo9000.errors import InputError
 from yolo9000.media.frame import Frame
 from yolo9000.results.drawing import draw_boxes
@@ -66,7 +66,7 @@ class Detections(Labelled):
 
     def under(self, *names: str) -> Self:
         """The objects labelled as any of these names or ids, or as a kind of one."""
-        tops = {self.tree.resolve(name) for name in names}
+        tops = {resolve_name(self.tree, name) for name in names}
         return self[[not tops.isdisjoint(self.tree.path(node)) for node in self.nodes.tolist()]]
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,0 +1,191 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+import yolo9000
+from yolo9000.cli import VERBS, main
+from yolo9000.media.sources import frames
+from yolo9000.media.video import VideoWriter
+
+PHOTOS = ["photos/a/x.jpg", "photos/b/x.jpg", "photos/été.png"]
+
+
+def noise(seed):
+    return Image.fromarray(np.random.default_rng(seed).integers(0, 256, (48, 64, 3), dtype=np.uint8))
+
+
+def film(path, count):
+    writer = VideoWriter(Path(path), 10, 64, 48)
+    for index in range(count):
+        writer.write(noise(index))
+    writer.close()
+
+
+def files(folder="."):
+    return {path.as_posix(): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def records(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+@pytest.fixture
+def detect(tiny_checkpoint, tmp_path, monkeypatch, capsys):
+    """Runs the command in a folder that holds PHOTOS, and gives its status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+    for seed, path in enumerate(map(Path, PHOTOS)):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        noise(seed).save(path)
+
+    def run(*arguments):
+        status = main(["detect", "--model", str(tiny_checkpoint), "--conf", "0.01", "--max-det", "4", *arguments])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def test_by_default_it_prints_a_line_an_image_and_writes_nothing(detect):
+    before = files()
+    status, out, err = detect("photos")
+    assert (status, [line.split(": ")[0] for line in out.splitlines()]) == (0, PHOTOS)
+    assert "3 images" in err
+    assert "--out DIR" in err
+    assert files() == before
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"hier": 0.01, "iou": 0.1, "imgsz": 96, "batch": 2}, {"classes": "animal,person", "conf": 0.0}]
+)
+def test_json_on_stdout_is_the_librarys_result_and_nothing_else(detect, tiny_checkpoint, options):
+    flags = [text for name, value in options.items() for text in (f"--{name}", str(value))]
+    status, out, _ = detect("photos", "--json", "-", "--out", "out", *flags)
+    expected = yolo9000.load(tiny_checkpoint).detect("photos", **{"conf": 0.01, "max_det": 4} | options)
+    assert all(map(len, expected))
+    assert (status, records(out)) == (0, [found.to_dict() for found in expected])
+
+
+def test_under_keeps_a_subtree(detect):
+    def found(*flags):
+        out = detect(
+            "photos", "--json", "-", "--classes", "dog,bicycle,person", "--conf", "0", "--max-det", "999", *flags
+        )[1]
+        return [row for record in records(out) for row in record["detections"]]
+
+    everything, kept = found(), found("--under", "animal, person")
+    assert 0 < len(kept) < len(everything)
+    assert kept == [row for row in everything if row["name"] != "bicycle"]
+
+
+def test_pictures_videos_crops_and_json_are_saved_together(detect):
+    film("photos/clip.mp4", 3)
+    status, out, _ = detect("photos", "--out", "out", "--crops", "--json", "out/found.jsonl")
+    saved, crops = files("out"), files("out/crops")
+    assert saved.keys() - crops.keys() == {
+        f"out/{name}" for name in ("a/x.jpg", "b/x.jpg", "été.png", "clip.mp4", "found.jsonl")
+    }
+    written = records(saved["out/found.jsonl"])
+    assert [record.get("frame") for record in written] == [None, None, 0, 1, 2, None]
+    assert len(crops) == sum(len(record["detections"]) for record in written) > 0
+    assert (status, frames("out/clip.mp4").total) == (0, 3)
+    assert out.splitlines()[0].endswith("-> out/a/x.jpg")
+
+
+@pytest.mark.parametrize("out", ["photos", "photos/a", "photos/new"])
+def test_originals_survive_an_output_folder_among_them(detect, out):
+    before = files()
+    assert detect("photos", "--out", out)[0] == detect(*PHOTOS, "--out", out, "--overwrite")[0] == 0
+    assert before.items() < files().items()
+
+
+def test_a_second_run_does_not_read_the_first_ones_pictures(detect):
+    detect("photos", "--out", "photos/found")
+    _, out, err = detect("photos", "--out", "photos/found", "--overwrite")
+    assert len(out.splitlines()) == len(files("photos/found")) == 3
+    assert "passed over 3 other files" in err
+
+
+def test_bad_files_are_named_and_counted_and_the_rest_are_kept(detect):
+    Path("photos/a/cut.jpg").write_bytes(Path(PHOTOS[0]).read_bytes()[:900])
+    status, out, err = detect("gone.jpg", "photos", "--json", "-")
+    assert (status, [record["source"] for record in records(out)]) == (1, PHOTOS)
+    for expected in ("gone.jpg: no such file", "cut.jpg: the picture is damaged", "2 inputs could not be read"):
+        assert expected in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "name at least one"),
+        (["gone.jpg"], "no such file"),
+        ([PHOTOS[0], "--classes", "dogg", "--json", "kept.txt"], "dogg"),
+        ([PHOTOS[0], "--under", "dogg"], "dogg"),
+        ([PHOTOS[0], "--crops"], "--out"),
+        ([PHOTOS[0], "--out", "kept.txt"], "is a file"),
+        ([PHOTOS[0], "--model", "gone"], "gone"),
+        ([PHOTOS[0], "--json", "kept.txt/x.json"], "kept.txt"),
+        ([PHOTOS[0], "--classes", "kept.txt", "--json", "kept.txt"], "one of the inputs"),
+        (["--json", *PHOTOS], "no place for JSON"),
+        (["kept.txt"], "not a picture"),
+    ],
+)
+def test_a_mistake_is_one_line_and_changes_no_file(detect, arguments, cause):
+    Path("kept.txt").write_text("dog\n")
+    before = files()
+    status, out, err = detect(*arguments)
+    assert (status, out, len(err.splitlines())) == (1, "", 1)
+    assert cause in err
+    assert files() == before
+
+
+def test_a_value_out_of_range_is_a_usage_error(detect, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        detect("photos", "--conf", "25")
+    assert "between 0 and 1" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_stopping_a_camera_leaves_a_playable_video_and_its_records(detect, monkeypatch, number):
+    film("view.mp4", 9)
+    capture = cv2.VideoCapture
+
+    class Camera:
+        def __init__(self):
+            self.view = capture("view.mp4")
+
+        def __getattr__(self, name):
+            return getattr(self.view, name)
+
+        def read(self):
+            if self.view.get(cv2.CAP_PROP_POS_FRAMES) == 4:
+                signal.raise_signal(number)
+            return self.view.read()
+
+    monkeypatch.setattr(cv2, "VideoCapture", lambda source, *rest: Camera() if source == 0 else capture(source, *rest))
+    status, _, err = detect("0", "--out", "out", "--json", "found.jsonl")
+    assert (status, err) == (130, "yolo9000 detect: interrupted\n")
+    assert len(list(frames("out/camera0.mp4"))) == len(records(Path("found.jsonl").read_text())) == 4
+
+
+def test_a_closed_pipe_ends_the_run_quietly(detect, tiny_checkpoint):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "yolo9000", "detect", "photos", "--model", tiny_checkpoint, "--json", "-"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, "")
+
+
+@pytest.mark.parametrize("verb", ["", *VERBS])
+def test_help_does_not_import_torch(verb):
+    command = [sys.executable, "-X", "importtime", "-m", "yolo9000", *verb.split(), "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert f"yolo9000 {verb}" in done.stdout
+    assert "torch" not in {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
