@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 import tyro
 
@@ -29,8 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal cannot show is no reason to stop.
     try:
-        module = import_module(f"{__name__}.{VERBS[verb][0]}")
-        status = tyro.cli(module.Command, args=arguments[1:], prog=f"yolo9000 {verb}").run()
+        status = _command(verb, arguments[1:]).run()
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python's last flush complains again.
@@ -42,6 +42,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"yolo9000 {verb}: {_describe(error)}", file=sys.stderr)
         return 1
     return status or 0
+
+
+def _command(verb: str, arguments: Sequence[str]) -> Any:
+    """The verb's `Command`, filled in from its flags: by its module's own `parse`, if there is one."""
+    module, prog = import_module(f"{__name__}.{VERBS[verb][0]}"), f"yolo9000 {verb}"
+    if hasattr(module, "parse"):
+        return module.parse(arguments, prog)
+    return tyro.cli(module.Command, args=arguments, prog=prog)
 
 
 def _verb_parser() -> argparse.ArgumentParser:
