@@ -38,6 +38,8 @@ PARENTS = {
     "n07555863": "n00021265",  # solid food: food
     "n07705931": "n07705711",  # edible fruit: produce, not plant organ
     "n13138842": "n07705931",  # pome, with apple and pear: edible fruit
+    "n13138308": "n07705931",  # drupe, with peach and cherry: edible fruit
+    "n07737081": "n07705711",  # edible nut: produce
     "n02774152": "n02773037",  # handbag: bag
     "n11537327": "n00017222",  # bryophyte: plant
     "n13120446": "n00017222",  # parasitic plant: plant

@@ -47,7 +47,8 @@ def resolve_names(
     names = list(names)
     replacements = {fold(name): target for name, target in overrides.items()}
     settled = _settled_by_company(names)
-    nodes, faults = [], []
+    nodes = []
+    faults: list[str] = []
     for name in names:
         text = overrides.get(name, replacements.get(fold(name)))
         if len(faults) >= MAX_REPORTED:

@@ -123,7 +123,11 @@ class WordTree:
             raise self.ambiguity(text, nodes)
         if not nodes:
             close = difflib.get_close_matches(fold(text)[:100], self._spellings, cutoff=0.75)
-            hint = f"did you mean {' or '.join(map(repr, close))}?" if close else "look for it with `wordtree find`"
+            hint = (
+                f"did you mean {' or '.join(map(repr, close))}?"
+                if close
+                else "try another word, or browse with `wordtree show`"
+            )
             raise UnknownName(f"{text!r} is not in the tree: {hint}")
         return nodes[0]
 

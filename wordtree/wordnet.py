@@ -57,10 +57,6 @@ class WordNet:
         """The lemmas, with spaces, the most common first."""
         return [lemma.replace("_", " ") for lemma in self.synset(id_).lemma_names()]
 
-    def senses(self, word: str) -> list[str]:
-        """The synsets that have `word` as a lemma, the most common first."""
-        return list(dict.fromkeys(_id(lemma.synset()) for lemma in self._reader.lemmas("_".join(word.split()), "n")))
-
     def _find(self, id_: str) -> Any:
         if not SYNSET_ID.fullmatch(id_):
             return None

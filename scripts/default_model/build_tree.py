@@ -56,7 +56,7 @@ SKIPPED = {
     "jargon that nobody wants to read on a picture": """
         n03575240 n03076708 n03093574 n03100490 n01466257 n01471682 n01473806 n01886756 n01661818 n02528163
         n13083586 n11552386 n11665372 n13103136 n13087625 n11675842 n07570720 n04170037 n03125870 n03510583
-        n00022903 n04550840 n13138842
+        n00022903 n04550840 n13138842 n13138308
     """,
     "an animal's role or sex, which hides its kind": """
         n01314388 n01314663 n01314781 n01315213 n01316422 n01317541 n01317916 n01318894 n01320872 n01321230
@@ -68,11 +68,24 @@ SKIPPED = {
     """,
 }
 
+# Only children that look unlike their parents. They move up beside them, where other only children merge into them.
+LIFTED = (
+    "n01456756",  # seahorse, beside pipefish
+    "n02439398",  # okapi, beside giraffe
+    "n02443346",  # ferret, beside polecat
+    "n02136103",  # binturong, beside civet
+    "n02897820",  # brick, beside ceramic
+    "n07881205",  # quesadilla, beside burrito
+    "n03699280",  # lyre, beside harp
+    "n09199101",  # anthill, beside knoll
+    "n03491032",  # hang glider, beside glider
+)
+
 # WordNet marks slurs, disparagement and obscenity with these usage domains, but misses many names of plants and things.
 OFFENSIVE_DOMAINS = {"ethnic_slur.n.01", "disparagement.n.01", "obscenity.n.02"}
 OFFENSIVE_WORDS = re.compile(
     r"\b(bastard|boob|coon|crapper|dyke|ghetto|gypsy\w*|hottentot|idiot|jackass|jews?|jewfish|nipple|paddy wagon"
-    r"|pussy(?! willow)|squaw)\b",
+    r"|pussy(?! willow)|squaw(?!k)\w*)\b",
     re.IGNORECASE,
 )
 
@@ -136,7 +149,8 @@ def main(out: Path = Path(wordtree.__file__).parent / "data") -> None:
     imagenet1k = ImageNetInfo("imagenet-1k").label_names()
     required = {*imagenet1k, *COCO.values(), *DETECTION_CLASSES.split(), *ROOTS}
     full = wordtree.build(required.union(ImageNetInfo("imagenet-12k").label_names()))
-    parent_of = splice_out(full.parent_ids(), unwanted(full, wordnet) - required)
+    lifted = {id_: full.ids[full.path(full.index(id_))[-3]] for id_ in LIFTED}
+    parent_of = splice_out(full.parent_ids() | lifted, unwanted(full, wordnet) - required)
     parent_of = dict(sorted(without_only_children(parent_of, required).items()))
     tree = WordTree.from_parents(parent_of, choose_words(parent_of, wordnet))
     if strays := {tree.ids[root] for root in tree.roots} - ROOTS.keys():

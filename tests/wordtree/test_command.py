@@ -1,0 +1,56 @@
+import subprocess
+import sys
+
+import pytest
+
+import wordtree
+from wordtree import WordTree
+from wordtree.cli import main
+
+
+def test_show_draws_the_tree_and_counts_what_it_hides(tmp_path, capsys):
+    tree = WordTree("abcde", ["animal", "dog", "cat", "tabby", "kitten"], [-1, 0, 0, 2, 3])
+    wordtree.save(tree, tmp_path / "t.json")
+    assert main(["show", "--tree", str(tmp_path / "t.json"), "--depth", "2"]) == 0
+    assert capsys.readouterr().out.splitlines()[2:] == ["animal  a", "├─ cat  c", "│  └─ tabby  d  (+1)", "└─ dog  b"]
+
+
+def test_find_puts_equal_names_first(capsys):
+    assert main(["find", "crane", "--limit", "2"]) == 0
+    *found, more = capsys.readouterr().out.splitlines()
+    assert {line.split()[0] for line in found} == {"n02012849", "n03126707"}
+    assert "more" in more
+
+
+def test_queries_import_nothing_heavy():
+    code = (
+        "import sys, wordtree.cli as c; c.main(['show', 'dog']); print({'torch', 'nltk', 'networkx'} & {*sys.modules})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code]).splitlines()[-1] == b"set()"
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["show", "crane"], "ambiguous"),
+        (["find", "girafe"], "did you mean 'giraffe'"),
+        (["show", "--tree", "absent.tree"], "cannot read absent.tree"),
+        (["build", "dog"], "not a file"),
+        (["build", "voc", "--out", "tree.txt"], "must end in"),
+    ],
+)
+def test_faults_take_one_line(args, message, capsys):
+    assert main(args) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+def test_build_writes_files_but_never_over_its_input(wordnet, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in.labels").write_text("n02110063 malamute\nN02084071,dog\n")
+    assert main(["build", "in.labels", "--out", "out.tree"]) == 0
+    assert wordtree.load("out.tree").names == ("dog", "malamute")
+    assert main(["build", "in.labels", "--out", "out.tree"]) == 1
+    assert main(["build", "in.labels", "--out", "out.tree", "--force"]) == 0
+    assert main(["build", "in.labels", "--out", "in.tree", "--force"]) == 1
+    assert "is an input" in capsys.readouterr().err
