@@ -71,6 +71,12 @@ def test_voc_files_that_are_missing_or_listed_twice_are_counted(files):
     assert counted(dataset) == {"image missing": 1, "image listed twice": 1, "annotation file missing": 1}
 
 
+def test_an_empty_list_is_named(files):
+    files.voc([])
+    files.text("ImageSets/Main/train.txt", "\n")
+    refused(files, r"train\.txt: the list is empty")
+
+
 def test_a_voc_class_list_is_not_taken_for_a_split(files):
     files.voc([])
     with pytest.raises(InputError, match="line 1: this is one class's list"):

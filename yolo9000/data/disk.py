@@ -115,6 +115,13 @@ class Watcher:
         self.watch(path)
         return read_text(path, limit)
 
+    def read_list(self, path: Path) -> list[tuple[int, str]]:
+        """The numbered rows of a file with an entry on each line."""
+        entries = list(rows(self.read_text(path, MAX_SPLIT_BYTES)))
+        if not entries:
+            raise InputError(f"{path}: the list is empty; write one entry a line")
+        return entries
+
     def list_folder(self, folder: Path) -> Listing:
         self.watch(folder)
         return list_folder(folder)

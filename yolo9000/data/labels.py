@@ -28,6 +28,12 @@ def parse_overrides(pairs: Iterable[str]) -> dict[str, str]:
     return overrides
 
 
+def overrides_for(datasets: Sequence[Dataset], overrides: Mapping[str, str]) -> dict[str, str]:
+    """Those of `overrides` that name a class of `datasets`. `unite` takes any other for a typing error."""
+    known = {fold(key) for dataset in datasets for name in dataset.classes for key in _keys(dataset, name)}
+    return {key: target for key, target in overrides.items() if fold(key) in known}
+
+
 def unite(
     datasets: Sequence[Dataset], tree: WordTree, overrides: Mapping[str, str] = {}, graft_unknown: bool = False
 ) -> tuple[WordTree, list[np.ndarray]]:
@@ -37,7 +43,8 @@ def unite(
     that the tree lacks come in from WordNet. Other names that it lacks become new roots if `graft_unknown`, and are
     otherwise an error, as ambiguous names always are. Nodes may be renumbered, so use the tree that is returned.
     """
-    _check_used(overrides, datasets)
+    if unused := sorted(overrides.keys() - overrides_for(datasets, overrides).keys()):
+        raise InputError(f"--labels names {unused[0]!r}, which is not a class of any dataset; check its spelling")
     targets = [_targets(dataset, overrides) for dataset in datasets]
     tree = wordtree.extend(tree, [text for each in targets for text in each.values() if SYNSET_ID.fullmatch(text)])
 
@@ -68,13 +75,6 @@ def unite(
 def _keys(dataset: Dataset, name: str) -> tuple[str, str]:
     """How an override may name a class, the more specific way first."""
     return f"{dataset.name}:{name}", name
-
-
-def _check_used(overrides: Mapping[str, str], datasets: Sequence[Dataset]) -> None:
-    known = {fold(key) for dataset in datasets for name in dataset.classes for key in _keys(dataset, name)}
-    for key in overrides:
-        if fold(key) not in known:
-            raise InputError(f"--labels names {key!r}, which is not a class of any dataset; check its spelling")
 
 
 def _targets(dataset: Dataset, overrides: Mapping[str, str]) -> dict[str, str]:

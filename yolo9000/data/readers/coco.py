@@ -120,9 +120,10 @@ def _category(record: Record) -> tuple[Id, str, bool]:
 
 
 def _annotation(record: Record) -> tuple[Id, Id, Box]:
-    if not isinstance(record["bbox"], list) or len(record["bbox"]) != 4:
-        raise ValueError("`bbox` must be [x, y, width, height]")
-    x, y, width, height = map(float, record["bbox"])
+    try:
+        x, y, width, height = map(float, record["bbox"] if isinstance(record["bbox"], list) else [])
+    except (TypeError, ValueError):
+        raise ValueError(f"`bbox` must be four numbers (x, y, width, height), not {record['bbox']!r:.60}") from None
     area = float(record.get("area") or 0)
     crowd = bool(int(record.get("iscrowd") or 0))
     box = Box((x, y, x + width, y + height), -1, crowd=crowd, area=area if area > 0 else None)

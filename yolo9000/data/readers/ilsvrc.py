@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wordtree.naming import SYNSET_ID
-from yolo9000.data.disk import Watcher, rows
+from yolo9000.data.disk import Watcher
 from yolo9000.data.index import Box, Builder, Index, is_image, only_class
 from yolo9000.data.readers.folders import add_class_folder
 from yolo9000.data.readers.voc import files_by_stem, is_xml
@@ -67,7 +67,7 @@ def _annotated(
 
 def _read_class_list(disk: Watcher, file: Path) -> list[str]:
     ids = []
-    for line, row in rows(disk.read_text(file)):
+    for line, row in disk.read_list(file):
         if not (match := SYNSET_ID.match(row.lower())):
             raise InputError(f"{file}, line {line}: expected a synset id such as n01440764, not {row[:40]!r}")
         ids.append(match[0])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path, PureWindowsPath
 
-from yolo9000.data.disk import MAX_SPLIT_BYTES, Watcher, rows
+from yolo9000.data.disk import Watcher
 from yolo9000.data.index import Box, Builder, Index, is_image
 from yolo9000.data.readers.voc_xml import read_annotation
 from yolo9000.errors import InputError
@@ -52,7 +52,7 @@ def files_by_stem(builder: Builder, top: Path, wanted: Callable[[str], bool]) ->
 
 
 def _listed_stems(disk: Watcher, listed: Path, known: dict[str, Path]) -> Iterator[str]:
-    for line, row in rows(disk.read_text(listed, MAX_SPLIT_BYTES)):
+    for line, row in disk.read_list(listed):
         if row not in known and row.split()[1:] in (["1"], ["0"], ["-1"]):
             raise InputError(f"{listed}, line {line}: this is one class's list; give a split such as trainval.txt")
         yield PureWindowsPath(row).stem if row not in known and (is_image(row) or is_xml(row)) else row

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from yolo9000.data.disk import MAX_SPLIT_BYTES, Watcher, rows
+from yolo9000.data.disk import Watcher, rows
 from yolo9000.data.index import Box, Builder, Index, is_image
 from yolo9000.errors import InputError
 
@@ -61,7 +61,7 @@ def _images(builder: Builder, sources: Sequence[Path]) -> Iterator[Path]:
         if source.is_dir():
             images = (folder / name for folder, files in disk.walk(source) for name in filter(is_image, files))
         else:
-            listed = [row.replace("\\", "/") for _, row in rows(disk.read_text(source, MAX_SPLIT_BYTES))]
+            listed = [row.replace("\\", "/") for _, row in disk.read_list(source)]
             if not (home := disk.home_of(listed, [*source.parents[:3], builder.root])):
                 raise InputError(
                     f"{source}: cannot find the images that it lists, such as {listed[0][:200]}; "
