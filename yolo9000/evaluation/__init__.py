@@ -1,0 +1,6 @@
+"""Measuring a model on a dataset."""
+
+from yolo9000.evaluation.report import Report
+from yolo9000.evaluation.scoring import evaluate
+
+__all__ = ["Report", "evaluate"]
