@@ -50,3 +50,10 @@ def tiny_checkpoint(tiny_spec, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "tiny.safetensors"
     Checkpoint(tiny_spec, own_weights(network)).save(path)
     return path
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("YOLO9000_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -45,7 +45,7 @@ def evaluate(
     dataset = data if isinstance(data, Dataset) else open_dataset(data, "val", boxes=model.can_detect)
     detect = model.can_detect and dataset.has_boxes
     _check_scorable(dataset, detect, coco)
-    nodes = _nodes(dataset, model.tree, labels)
+    nodes = class_nodes(dataset, model.tree, labels)
     ids = [model.tree.ids[node] for node in nodes]
 
     outcomes = collect_outcomes(model, dataset, ids, options, detect, progress)
@@ -104,7 +104,7 @@ def _check_scorable(dataset: Dataset, detect: bool, coco: bool) -> None:
         raise InputError("COCO's AP needs faster-coco-eval; install it, or leave it out with --no-coco or coco=False")
 
 
-def _nodes(dataset: Dataset, tree: WordTree, overrides: Mapping[str, str]) -> list[int]:
+def class_nodes(dataset: Dataset, tree: WordTree, overrides: Mapping[str, str]) -> list[int]:
     """The node of each class. Names are read as in training, but the tree may not grow."""
     united, (nodes,) = unite([dataset], tree, overrides, graft_unknown=True)
     ids = [united.ids[node] for node in nodes]

@@ -25,6 +25,10 @@ class Body(nn.Module):
     strides: list[int]
     scale_xy: float = 1.0
     """How many cells wide the region is in which a predictor can put a box's centre."""
+    anchor_ratio: float = 1.0
+    """A box trains its best anchor, and any other whose sides are within this factor of its own."""
+    excused_iou: float = 0.6
+    """A predictor that overlaps a true box by more than this is never trained as background."""
 
 
 class ConvBlock(nn.Sequential):

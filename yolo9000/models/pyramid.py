@@ -50,6 +50,8 @@ class Pyramid(Body):
 
     anchor_count = 3
     scale_xy = 2.0
+    anchor_ratio = 4.0
+    excused_iou = 1.0  # a box has up to twelve predictors; any other that finds it is a duplicate
 
     def __init__(self, backbone: TimmBackbone) -> None:
         super().__init__()

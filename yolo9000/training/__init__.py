@@ -1,0 +1,1 @@
+"""Joint training on box-labelled and image-labelled data, in one process or many."""

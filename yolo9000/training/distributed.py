@@ -1,0 +1,109 @@
+"""The ranks of a run, as torchrun describes them. A process started any other way is a world of one."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from timm.layers import convert_sync_batchnorm
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.overrides import TorchFunctionMode
+
+from yolo9000.devices import choose_device
+
+
+@dataclass(frozen=True)
+class World:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+    local_size: int = 1
+    """The ranks on this machine."""
+
+    @property
+    def is_main(self) -> bool:
+        return self.rank == 0
+
+    def sum(self, tensor: Tensor) -> Tensor:
+        if self.size > 1:
+            dist.all_reduce(tensor)
+        return tensor
+
+    def gather(self, value: Any) -> list[Any]:
+        """Every rank's value. No rank returns before all have called."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+    def parallel(self, module: nn.Module) -> nn.Module:
+        """`module` with gradients averaged over the ranks. Run it within `one_pass`."""
+        if self.size == 1:
+            return module
+        if self.device.type == "cuda":
+            module = convert_sync_batchnorm(module)
+        return DistributedDataParallel(module, broadcast_buffers=False, find_unused_parameters=True)
+
+    @contextmanager
+    def one_pass(self, module: nn.Module, last: bool) -> Iterator[None]:
+        """Batch norm sees the images of all ranks, and gradients are exchanged only in a step's `last` pass."""
+        quiet: AbstractContextManager = nullcontext()
+        if isinstance(module, DistributedDataParallel) and not last:
+            quiet = module.no_sync()
+        with quiet, _SharedBatchNorm() if self.size > 1 and self.device.type == "cpu" else nullcontext():
+            yield
+
+
+@contextmanager
+def join(device_name: str | None) -> Iterator[World]:
+    """Join the other ranks, over NCCL on GPUs and gloo on CPUs, for the length of the block."""
+    device = choose_device(device_name)
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield World(device)
+        return
+    if device.type == "cuda":
+        device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
+        torch.cuda.set_device(device)
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield World(device, dist.get_rank(), dist.get_world_size(), int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    finally:
+        dist.destroy_process_group()
+
+
+class _SharedBatchNorm(TorchFunctionMode):
+    """What SyncBatchNorm does, for the CPU, where it refuses to run. The ranks' inputs have equal shapes."""
+
+    def __torch_function__(self, func: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is nn.functional.batch_norm and kwargs["training"]:
+            return _batch_norm(*args, **kwargs)
+        return func(*args, **(kwargs or {}))
+
+
+def _batch_norm(
+    x: Tensor, running_mean: Tensor, running_var: Tensor, weight: Tensor, bias: Tensor, **options: Any
+) -> Tensor:
+    variance, mean = (moment.double() for moment in torch.var_mean(x.float(), [0, *range(2, x.ndim)], correction=0))
+    mean, square = _MeanOverRanks.apply(torch.stack([mean, variance + mean**2]))
+    mean, variance = mean.float(), (square - mean**2).float()
+    count = x.numel() // len(mean) * dist.get_world_size()
+    running_mean.lerp_(mean.detach(), options["momentum"])
+    running_var.lerp_(variance.detach() * count / (count - 1), options["momentum"])
+    scale, shape = weight * (variance + options["eps"]).rsqrt(), (-1, *[1] * (x.ndim - 2))
+    return torch.addcmul(bias.view(shape), x - mean.view(shape), scale.view(shape)).to(x.dtype)
+
+
+class _MeanOverRanks(torch.autograd.Function):
+    @staticmethod
+    def forward(_context: Any, tensor: Tensor) -> Tensor:
+        share = tensor / dist.get_world_size()
+        dist.all_reduce(share)
+        return share
+
+    @staticmethod
+    def backward(_context: Any, *gradients: Tensor) -> Tensor:
+        return _MeanOverRanks.apply(*gradients)

@@ -1,0 +1,179 @@
+"""What a training run is asked to do. The command line, the config file and the Python call all fill in this class."""
+
+import difflib
+import os
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+
+from yolo9000.errors import InputError
+from yolo9000.inference.options import check_imgsz
+
+SETTINGS_FILE = "settings.yaml"
+MAX_CONFIG_BYTES = 2**20
+
+Count = Annotated[int, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
+class Settings:
+    """Train a detector on boxes and image labels together, or an image classifier on labels alone."""
+
+    out: Path = Path("runs/train")
+    """The run's folder."""
+    detection: list[Path] = field(default_factory=list)
+    """Datasets with boxes. Name one twice to draw it twice as often."""
+    classification: list[Path] = field(default_factory=list)
+    """Datasets with one label an image."""
+    val: Path | None = None
+    """The dataset that chooses the best checkpoint. By default the first dataset's validation split, if it has one."""
+    labels: list[str] = field(default_factory=list)
+    """NAME=ID says which node a dataset's class means; NAME=new makes it a new class."""
+
+    model: Path | None = None
+    """The checkpoint or run to start from. Without it or --backbone, the default model."""
+    backbone: str | None = None
+    """Start a new model instead: darknet19 (YOLOv2), yolo9000, or any timm model."""
+    scratch: bool = False
+    """Start a timm backbone from random weights instead of its published ones."""
+    tree: Path | None = None
+    """A new model's tree. By default the datasets' classes and their ancestors in the default tree."""
+    anchors: Count | None = None
+    """How many anchors to fit for a new detector. By default 5 for darknet19, and 3 for the others."""
+    freeze: Share | None = None
+    """The share of the backbone's layers, from the input on, that stay fixed. By default 1 for published weights."""
+
+    steps: Count = 3000
+    """Weight updates."""
+    batch: Count = 16
+    """Images an update, over all ranks."""
+    accumulate: Count = 1
+    """Split each batch into this many passes, to save memory."""
+    imgsz: Count | None = None
+    """The input's side. By default the starting model's; 416 for a new detector and 224 for a new classifier."""
+    multiscale: bool = True
+    """Give a detector a new size every 10 steps: from 320 to 608 at 416, and in proportion at other sizes."""
+    ratio: Positive = 4.0
+    """Classification images for each detection image."""
+    pick: Literal["best", "largest"] = "best"
+    """The box that takes a classification image's label: the one that explains it best, or the largest."""
+    mosaic: Share = 0.5
+    """The share of detection images that are tiled from four."""
+    flip: bool = True
+    """Mirror half of the images."""
+
+    lr: Positive | None = None
+    """AdamW's peak learning rate. By default 0.001 at batch 64, and in proportion to the batch's square root."""
+    weight_decay: Share = 0.05
+    """AdamW's decay of kernels and matrices."""
+    warmup: Share = 0.05
+    """The share of the steps over which the rate rises, before it falls along a cosine."""
+    average: Share = 0.999
+    """The decay of the weights' moving average, which is what is scored and saved. 0 turns it off."""
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    """auto is mixed precision where the hardware is faster with it."""
+    seed: Annotated[int, Field(ge=0)] = 0
+    """Decides the starting weights, the order of the images and their augmentation."""
+
+    save_every: Count = 500
+    """Steps between validations and checkpoints."""
+    workers: Annotated[int, Field(ge=0)] | None = None
+    """Loader processes for each rank. By default the rank's cores, up to 16, on a GPU, and none on a CPU."""
+    device: str | None = None
+    """cpu, cuda or cuda:N. By default a GPU if there is one."""
+    config: Path | None = None
+    """A YAML file of these settings. Flags win over it, and its paths start from its folder."""
+    resume: bool = False
+    """Go on from the last checkpoint in --out with that run's settings, or start if there is none yet."""
+    overwrite: bool = False
+    """Replace the run in --out."""
+
+    def check(self) -> None:
+        """Refuse settings that do not go together."""
+        if not self.detection and not self.classification:
+            raise InputError("nothing to train on: give --detection DATA, --classification DATA or both")
+        if self.model and self.backbone:
+            raise InputError("--model starts from a checkpoint and --backbone starts anew: give only one")
+        if not self.backbone and (self.tree or self.scratch):
+            raise InputError("--tree and --scratch describe a new model: give --backbone too")
+        if self.resume and self.overwrite:
+            raise InputError("--resume keeps the run and --overwrite replaces it: give only one")
+        if self.imgsz is not None:
+            check_imgsz(self.imgsz)
+
+    def record(self, whole_paths: bool = True) -> dict[str, Any]:
+        """What defines the run, as plain values. Without `whole_paths`, only the last part of each path."""
+        values = {name: value for name, value in asdict(self).items() if name not in _INVOCATION}
+        return _with_paths(values, lambda path: str(path) if whole_paths else path.name)
+
+
+_INVOCATION = {"out", "config", "resume", "overwrite"}
+_MAY_CHANGE_ON_RESUME = {"steps", "accumulate", "save_every", "workers", "device"}
+_PATHS = {"out", "detection", "classification", "val", "model", "tree", "config"}
+_LISTS = {"detection", "classification", "labels"}
+
+
+def resolve(given: dict[str, Any]) -> Settings:
+    """Settings from the values that the user gave, then from their config file, then from the run being resumed."""
+    values = _normalised(given, Path())
+    if config := values.get("config"):
+        values = _read(config) | values
+    values.setdefault("out", Settings.out.absolute())
+    if not (values.get("resume") and (values["out"] / SETTINGS_FILE).is_file()):
+        return _validated(values)
+
+    stored = _read(values["out"] / SETTINGS_FILE)
+    before, settings = _validated(stored | {"out": values["out"]}).record(), _validated(stored | values)
+    for name, value in settings.record().items():
+        if value != before[name] and name not in _MAY_CHANGE_ON_RESUME:
+            raise InputError(f"the run in {settings.out} has {name} {before[name]}, not {value}: resume it as it is")
+    return settings
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_CONFIG_BYTES:
+            raise InputError(f"{path} is larger than 1 MB, too large for a config file")
+        values = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"cannot read the config file {path}: {' '.join(str(error).split())}") from error
+    if not isinstance(values, dict):
+        raise InputError(f"{path} should hold settings, one a line, such as 'steps: 1000'")
+    return _normalised({str(name).lower().replace("-", "_"): value for name, value in values.items()}, path.parent)
+
+
+def _normalised(values: dict[str, Any], base: Path) -> dict[str, Any]:
+    """Known names only, a list where one item was given, and paths that hold wherever the run is resumed from."""
+    known = [item.name for item in fields(Settings)]
+    for name in values.keys() - known:
+        close = difflib.get_close_matches(name, known, n=1)
+        raise InputError(f"unknown setting {name!r}: " + (f"did you mean {close[0]}?" if close else "see train --help"))
+    values = {k: [v] if k in _LISTS and isinstance(v, str | os.PathLike) else v for k, v in values.items()}
+    return _with_paths(values, lambda path: Path(os.path.abspath(base / path.expanduser())))  # noqa: PTH100
+
+
+def _with_paths(values: dict[str, Any], change: Any) -> dict[str, Any]:
+    def changed(value: Any) -> Any:
+        return change(Path(value)) if isinstance(value, str | os.PathLike) else value
+
+    return values | {
+        name: [changed(item) for item in value] if isinstance(value, list | tuple) else changed(value)
+        for name, value in values.items()
+        if name in _PATHS
+    }
+
+
+def _validated(values: dict[str, Any]) -> Settings:
+    try:
+        settings = TypeAdapter(Settings).validate_python(values)
+    except ValidationError as invalid:
+        fault = invalid.errors()[0]
+        raise InputError(f"bad value for {fault['loc'][0]}: {fault['msg'].lower()}") from None
+    settings.check()
+    return settings

@@ -1,0 +1,119 @@
+"""The network that a run starts with: new, or a checkpoint's, with a tree that holds all the data's classes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+import wordtree
+from wordtree import WordTree
+from yolo9000.data import Dataset
+from yolo9000.data.anchors import fit_anchors
+from yolo9000.data.labels import parse_overrides, unite
+from yolo9000.errors import InputError
+from yolo9000.models.backbones import has_published_weights
+from yolo9000.models.checkpoint import Checkpoint, locate
+from yolo9000.models.network import Network, anchor_shape
+from yolo9000.models.spec import Spec
+from yolo9000.training.settings import Settings
+
+MIN_EXAMPLES = 20
+"""A class with fewer keeps to the backbone's prior, which has seen hundreds."""
+
+
+def starting_network(
+    settings: Settings, detection: Sequence[Dataset], classification: Sequence[Dataset]
+) -> tuple[Network, list[list[str]]]:
+    """The network, and for each dataset the id of each of its classes."""
+    datasets = [*detection, *classification]
+    earlier = None if settings.backbone else Checkpoint.read(locate(settings.model))
+    base = earlier.spec.tree if earlier else wordtree.load(settings.tree) if settings.tree else None
+    tree, classes = _united_tree(base, datasets, parse_overrides(settings.labels))
+
+    if earlier:
+        spec = replace(earlier.spec, tree=tree, imgsz=settings.imgsz or earlier.spec.imgsz)
+    else:
+        assert settings.backbone
+        published = not settings.scratch and has_published_weights(settings.backbone)
+        spec = Spec(settings.backbone, tree, settings.imgsz or 224, published=published)
+    if detection and not spec.anchors:
+        spec = replace(spec, imgsz=settings.imgsz or 416)
+        spec = replace(spec, anchors=fitted_anchors(spec, detection, settings.anchors))
+    elif settings.anchors:
+        raise InputError("--anchors is for a new detector; a trained one keeps its own, and a classifier has none")
+
+    counted = [dict(zip(ids, dataset.counts(), strict=True)) for ids, dataset in zip(classes, datasets, strict=True)]
+    boxed = {class_id for counts in counted[: len(detection)] for class_id, count in counts.items() if count}
+    spec = replace(spec, boxed=sorted({*spec.boxed, *boxed}), learned=_learned(spec, counted))
+
+    torch.manual_seed(settings.seed)
+    network = Network(spec)
+    if earlier:
+        _inherit(network, earlier)
+    if settings.freeze not in (None, 1):
+        network.spec = replace(spec, published=False)  # the backbone will change, so checkpoints must hold it
+    return network, classes
+
+
+def fitted_anchors(spec: Spec, detection: Sequence[Dataset], count: int | None = None) -> list[list[list[float]]]:
+    """k-means anchors for a detector on `spec`'s backbone, the smallest at the finest scale."""
+    scales, usual = anchor_shape(spec.backbone)
+    if (count or usual) % scales:
+        raise InputError(f"{spec.backbone} predicts at {scales} scales, so --anchors must be a multiple of {scales}")
+    sizes = np.concatenate([dataset.box_sizes() for dataset in detection]) * spec.imgsz
+    return fit_anchors(sizes, count or usual).reshape(scales, -1, 2).astype(float).round(1).tolist()
+
+
+def _united_tree(
+    base: WordTree | None, datasets: Sequence[Dataset], overrides: dict[str, str]
+) -> tuple[WordTree, list[list[str]]]:
+    """`base` and the datasets' classes. Unless `base` is a tree of the user's own, they come from the default tree."""
+    default = wordtree.default_tree()
+    if base is None:
+        known = default
+    elif base == default or not _grew_from(base, default):
+        known = base
+    else:
+        words = {tree.ids[node]: tree.words(node) for tree in (default, base) for node in range(len(tree))}
+        known = WordTree.from_parents(default.parent_ids() | base.parent_ids(), words)
+    known, nodes = unite(datasets, known, overrides, graft_unknown=True)
+    classes = [[known.ids[node] for node in part] for part in nodes]
+    needed = {class_id for ids in (*classes, base.ids if base else ()) for class_id in ids}
+    return base if base and len(needed) == len(base) else known.subset(map(known.index, needed)), classes
+
+
+def _grew_from(tree: WordTree, default: WordTree) -> bool:
+    """Whether the trees share nodes and agree on their parents."""
+    ours, theirs = tree.parent_ids(), default.parent_ids()
+    shared = ours.keys() & theirs.keys()
+    return bool(shared) and all(ours[node_id] == theirs[node_id] for node_id in shared)
+
+
+def _learned(spec: Spec, counted: Sequence[dict[str, int]]) -> list[str]:
+    """The nodes above and at each class that is well covered, or of which the backbone knows nothing."""
+    if not spec.prior:
+        return []
+    tree = spec.tree
+    known = {step for node_id in spec.prior for step in tree.path(tree.index(node_id))}
+    learned = set(spec.learned)
+    for counts in counted:
+        for class_id, count in counts.items():
+            if count >= MIN_EXAMPLES or (count and tree.index(class_id) not in known):
+                learned.update(tree.ids[step] for step in tree.path(tree.index(class_id)))
+    return sorted(learned)
+
+
+@torch.no_grad()
+def _inherit(network: Network, earlier: Checkpoint) -> None:
+    """Take every weight that still has a place. The class head's rows follow their ids to their new places."""
+    before, after = (spec.learned if spec.prior else spec.tree.ids for spec in (earlier.spec, network.spec))
+    place = {node_id: row for row, node_id in enumerate(after)}
+    rows = [place[node_id] for node_id in before]
+    same_features = bool(earlier.spec.anchors) == bool(network.spec.anchors) or network.spec.backbone == "yolo9000"
+    state = network.state_dict()
+    for name, tensor in earlier.weights.items():
+        if name not in ("classifier.weight", "classifier.bias"):
+            state[name].copy_(tensor)
+        elif same_features:
+            state[name][:, rows] = tensor.to(state[name].dtype)

@@ -1,0 +1,141 @@
+"""The training loop. `yolo9000.train`, `yolo9000 train` and torchrun all end up here."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from wordtree import WordTree
+from yolo9000.data import Dataset, open_dataset
+from yolo9000.data.labels import parse_overrides
+from yolo9000.data.report import describe, summarise
+from yolo9000.errors import InputError
+from yolo9000.evaluation import Report, evaluate
+from yolo9000.evaluation.scoring import class_nodes
+from yolo9000.inference.model import Model
+from yolo9000.models.checkpoint import Checkpoint
+from yolo9000.models.spec import Spec
+from yolo9000.training import distributed
+from yolo9000.training.batches import Batch, BatchMaker, Source, loader
+from yolo9000.training.distributed import World
+from yolo9000.training.journal import Journal
+from yolo9000.training.learner import Learner
+from yolo9000.training.pictures import draw_batch
+from yolo9000.training.run_folder import RunFolder
+from yolo9000.training.sampler import JointSampler, multiscale_sizes
+from yolo9000.training.settings import Settings, resolve
+from yolo9000.training.start import starting_network
+
+MAX_WORKERS = 16
+
+
+def train(**given: Any) -> Path:
+    """Train a model and return the run's folder, which `load` opens. The keywords are the fields of `Settings`."""
+    settings = resolve(given)
+    with distributed.join(settings.device) as world:
+        if settings.batch % (shares := settings.accumulate * world.size):
+            raise InputError(
+                f"--batch counts the images of all {world.size} ranks and {settings.accumulate} passes together: "
+                f"make it a multiple of {shares}"
+            )
+        fit(settings, world, *_open(settings))
+    return settings.out
+
+
+def fit(
+    settings: Settings,
+    world: World,
+    detection: Sequence[Dataset],
+    classification: Sequence[Dataset],
+    val: Dataset | None,
+) -> None:
+    """Train on datasets that are already open."""
+    folder, datasets = RunFolder(settings), [*detection, *classification]
+    contents = [[len(dataset), list(dataset.classes)] for dataset in datasets]
+    last = Checkpoint.read(folder.last, state=True) if settings.resume and folder.last.is_file() else None
+    if last is None:
+        network, classes = starting_network(settings, detection, classification)
+    elif last.notes["contents"] == contents:
+        network, classes = last.network(), last.notes["classes"]
+    else:
+        raise InputError(f"the data has changed since {folder.path} began: start a new run with --model {folder.path}")
+    tree = network.spec.tree
+    nodes = [np.array([tree.index(class_id) for class_id in ids], dtype=np.int64) for ids in classes]
+    validation = _validation(val, datasets, classes, tree, settings) if val else None
+
+    learner = Learner(network, settings, world)
+    if last:
+        learner.restore(last.state)
+    journal = Journal(settings, folder, world, last.notes if last else {"contents": contents, "classes": classes})
+    world.gather(None)  # every rank has looked at the folder before it changes
+    if world.is_main:
+        print(describe(datasets, tree, nodes), _introduction(settings, network.spec, world, val), sep="\n", flush=True)
+        folder.begin(describe(datasets, tree, nodes, full=True))
+
+    sources = [Source(*pair, boxed=i < len(detection)) for i, pair in enumerate(zip(datasets, nodes, strict=True))]
+    steps = range(journal.step, settings.steps)
+    batches = iter(_batches(sources, settings, network.spec, world, steps))
+    with tqdm(
+        steps, initial=steps.start, total=steps.stop, unit="step", disable=None if world.is_main else True
+    ) as bar:
+        for step in bar:
+            passes = list(islice(batches, settings.accumulate))
+            if step == 0 and world.is_main:
+                folder.write_samples("batch", draw_batch(passes[0], tree))
+            losses = learner.update(step, passes)
+            journal.record(losses, learner.rate(step), passes)
+            bar.set_postfix(loss=sum(losses.values()), size=passes[0].pixels.shape[1], refresh=False)
+            if journal.is_due:
+                journal.save(learner, validation, shown=val or datasets[0])
+    world.gather(None)  # no rank returns before the checkpoints are there
+
+
+def _open(settings: Settings) -> tuple[list[Dataset], list[Dataset], Dataset | None]:
+    detection = [open_dataset(path, "train") for path in settings.detection]
+    classification = [open_dataset(path, "train", boxes=False) for path in settings.classification]
+    for path, dataset in zip(settings.detection, detection, strict=True):
+        if not dataset.has_boxes:
+            raise InputError(f"{path} has no boxes: give it as --classification")
+    if settings.val:
+        return detection, classification, open_dataset(settings.val, "val", boxes=bool(detection))
+    first = (detection or classification)[0]
+    val = open_dataset((settings.detection or settings.classification)[0], "val", boxes=bool(detection))
+    # A dataset with one split gives that one again, and VOC's "val" is a part of its "trainval".
+    return detection, classification, None if val.split in first.split else val
+
+
+def _validation(
+    val: Dataset, datasets: Sequence[Dataset], classes: list[list[str]], tree: WordTree, settings: Settings
+) -> Callable[[Model], Report]:
+    """Scores a model on `val`, whose class names mean what they meant in training."""
+    meanings = parse_overrides(settings.labels)
+    for dataset, ids in reversed(list(zip(datasets, classes, strict=True))):
+        meanings |= zip(dataset.classes, ids, strict=True)
+    labels = {name: meanings[name] for name in val.classes if name in meanings}
+    class_nodes(val, tree, labels)  # an unknown class should stop the run now, not at the first save
+    return partial(evaluate, data=val, labels=labels, coco=False)
+
+
+def _batches(sources: Sequence[Source], settings: Settings, spec: Spec, world: World, steps: range) -> Iterable[Batch]:
+    sizes = multiscale_sizes(spec.imgsz) if settings.multiscale and spec.anchors else [spec.imgsz]
+    boxed, labelled = ([len(source.dataset) for source in sources if source.boxed == side] for side in (True, False))
+    sampler = JointSampler(boxed, labelled, settings.ratio, sizes, settings.seed)
+    plans = sampler.plans(steps, settings.batch, settings.accumulate, world.rank, world.size)
+    on_gpu = world.device.type == "cuda"
+    spare_cores = min(MAX_WORKERS, (os.cpu_count() or 1) // world.local_size) if on_gpu else 0
+    workers = spare_cores if settings.workers is None else settings.workers
+    return loader(BatchMaker(sources, settings.mosaic, settings.flip), plans, workers, pinned=on_gpu)
+
+
+def _introduction(settings: Settings, spec: Spec, world: World, val: Dataset | None) -> str:
+    validation = f"Validating on {summarise(val)}" if val else "No validation data, so the best checkpoint is the last."
+    return (
+        f"{validation}\nTraining a {'detector' if spec.anchors else 'classifier'} on {spec.backbone} with "
+        f"{len(spec.tree):,} nodes at {spec.imgsz} pixels: {settings.steps:,} steps of {settings.batch} images, "
+        f"on {world.size} x {world.device.type}, into {settings.out}"
+    )
