@@ -1,7 +1,6 @@
 // The module yolo9000._native. It reads tensors through their Python attributes, so it is tied to no version of torch.
 #include <pybind11/pybind11.h>
 
-#include <string>
 #include <type_traits>
 
 #include "kernels.h"
@@ -11,17 +10,28 @@ namespace py = pybind11;
 namespace yolo9000 {
 namespace {
 
-std::string dtype_of(py::handle tensor) { return py::str(tensor.attr("dtype")); }
+// Looked up once and kept for good, since a small kernel takes less time than these lookups would.
+struct Names {
+  py::handle shape, stride, data_ptr, dtype, float32, float16, bfloat16, int64, boolean;
+} names;
+
+void look_up_names() {
+  const py::module_ torch = py::module_::import("torch");
+  const auto name = [](const char* text) { return py::handle(PyUnicode_InternFromString(text)); };
+  const auto dtype = [&](const char* text) { return py::object(torch.attr(text)).release(); };
+  names = {name("shape"),    name("stride"),    name("data_ptr"), name("dtype"), dtype("float32"),
+           dtype("float16"), dtype("bfloat16"), dtype("int64"),   dtype("bool")};
+}
 
 template <class View>
 bool read_view(py::handle tensor, View& view) {
-  const py::tuple size = tensor.attr("shape"), stride = tensor.attr("stride")();
+  const py::tuple size = tensor.attr(names.shape), stride = tensor.attr(names.stride)();
   if (size.size() != View::kRank) return false;
   for (int axis = 0; axis < View::kRank; ++axis) {
     view.size[axis] = size[axis].cast<int64_t>();
     view.stride[axis] = stride[axis].cast<int64_t>();
   }
-  view.data = reinterpret_cast<decltype(view.data)>(tensor.attr("data_ptr")().cast<uintptr_t>());
+  view.data = reinterpret_cast<decltype(view.data)>(tensor.attr(names.data_ptr)().cast<uintptr_t>());
   return true;
 }
 
@@ -35,13 +45,14 @@ struct type_caster<yolo9000::Floats<Rank>> {
   PYBIND11_TYPE_CASTER(yolo9000::Floats<Rank>, const_name("torch.Tensor"));
 
   bool load(handle tensor, bool) {
+    using yolo9000::names;
     using yolo9000::Precision;
-    const std::string dtype = yolo9000::dtype_of(tensor);
-    if (dtype == "torch.float32") {
+    const object dtype = tensor.attr(names.dtype);
+    if (dtype.is(names.float32)) {
       value.precision = Precision::kFloat32;
-    } else if (dtype == "torch.float16") {
+    } else if (dtype.is(names.float16)) {
       value.precision = Precision::kFloat16;
-    } else if (dtype == "torch.bfloat16") {
+    } else if (dtype.is(names.bfloat16)) {
       value.precision = Precision::kBFloat16;
     } else {
       return false;
@@ -58,10 +69,11 @@ struct type_caster<yolo9000::Array<T, Rank>> {
   bool load(handle tensor, bool) {
     value = {};
     if (tensor.is_none()) return true;
-    const char* dtype = std::is_same_v<T, float>  ? "torch.float32"
-                        : std::is_same_v<T, bool> ? "torch.bool"
-                                                  : "torch.int64";
-    return yolo9000::dtype_of(tensor) == dtype && yolo9000::read_view(tensor, value);
+    using yolo9000::names;
+    const handle dtype = std::is_same_v<T, float>  ? names.float32
+                         : std::is_same_v<T, bool> ? names.boolean
+                                                   : names.int64;
+    return dtype.is(tensor.attr(names.dtype)) && yolo9000::read_view(tensor, value);
   }
 };
 
@@ -91,6 +103,7 @@ void add_cpu(py::module_& module, const char* name) {
 }  // namespace
 
 PYBIND11_MODULE(_native, module) {
+  look_up_names();
   module.attr("cpus") = py::dict();
 #ifdef WITH_X86
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {

@@ -45,11 +45,11 @@ void tree_descend_linear(On on, Floats<2> features, Floats<3> weight, Floats<2> 
 
 // CPU only. Writes the kept boxes' indices, best first, and returns their number.
 template <class On>
-int64_t nms(On on, Floats<2> boxes, Floats<1> scores, float iou, Indices<1> groups, Array<int64_t, 1> indices);
+int64_t nms(On on, Floats<2> boxes, Floats<1> scores, double iou, Indices<1> groups, Array<int64_t, 1> indices);
 
 // Sets `kept` for each box. `order` lists the boxes by group and then best first, and `groups` is in that order.
 // `workspace` holds N / 32 + 2 zeros.
-void nms_sorted(Gpu on, Floats<2> boxes, Indices<1> order, float iou, Indices<1> groups, Array<int64_t, 1> workspace,
+void nms_sorted(Gpu on, Floats<2> boxes, Indices<1> order, double iou, Indices<1> groups, Array<int64_t, 1> workspace,
                 Array<bool, 1> kept);
 
 }  // namespace yolo9000

@@ -50,17 +50,16 @@ HOST_DEVICE float exp(float x) { return expf(x); }
 HOST_DEVICE float log(float x) { return logf(x); }
 
 // Compilers vectorise expf and logf only under -ffast-math, which breaks NaN and infinity, so vectors get their own.
-// e^x = 2^n e^r with |r| <= ln(2) / 2. It underflows to exactly 0 and overflows to infinity.
+// e^x = 2^n 2^r with |r| <= 1/2, and a minimax fit of 2^r. For x <= 88, or NaN. It underflows to exactly 0.
 template <class Vector>
 HOST_DEVICE Vector exp(Vector x) {
   using Bits = decltype(x < x);
+  constexpr float kLog2E = 1.44269504f;
   constexpr float kRounder = 0x1.8p23f + 127;  // adding it leaves the biased exponent of 2^n in the lowest bits
-  constexpr float kLog2E = 1.44269504f, kLn2High = 0.693359375f, kLn2Low = -2.12194440e-4f;
-  x = clamp(x, splat<Vector>(-88), splat<Vector>(89));
-  const Vector rounded = x * kLog2E + kRounder, n = rounded - kRounder;
-  const Vector r = x - n * kLn2High - n * kLn2Low;
-  const Vector tail = 1 / 2.f + r * (1 / 6.f + r * (1 / 24.f + r * (1 / 120.f + r * (1 / 720.f + r * (1 / 5040.f)))));
-  return (1 + r * (1 + r * tail)) * bit_cast<Vector>((bit_cast<Bits>(rounded) & 0xff) << 23);
+  const Vector rounded = x * kLog2E + kRounder, r = x * kLog2E - (rounded - kRounder);
+  const Vector tail = 0.240222421f + r * (0.0555073375f + r * (0.00967151297f + r * 0.00132647274f));
+  const Vector power = bit_cast<Vector>((bit_cast<Bits>(rounded) & 0xff) << 23);
+  return x < -87 ? Vector{} : (1 + r * (0.693146978f + r * tail)) * power;
 }
 
 // ln x = n ln 2 + 2 atanh((m - 1) / (m + 1)) with m within a factor of sqrt(2) of 1. For finite x >= 1, or NaN.
@@ -78,7 +77,7 @@ HOST_DEVICE Vector log(Vector x) {
 
 template <class T>
 HOST_DEVICE T sigmoid(T x) {
-  return 1 / (1 + exp(-x));
+  return 1 / (1 + exp(smaller(-x, splat<T>(87))));
 }
 
 // These two take 16 bits, zero-extended to 32.

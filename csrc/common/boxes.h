@@ -26,6 +26,12 @@ HOST_DEVICE auto overlaps(const Box<T>& a, const Box<T>& b, float limit) {
   return common > 0 && common / (a.area() + b.area() - common) > limit;
 }
 
+// The float that a float exceeds exactly when it exceeds `limit`.
+inline float round_down(double limit) {
+  const float nearest = limit;
+  return nearest <= limit ? nearest : std::nextafter(nearest, -INFINITY);
+}
+
 struct Decoder {
   float stride, scale_xy, max_log_scale;
 

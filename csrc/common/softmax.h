@@ -1,6 +1,6 @@
 // The hierarchical softmax of one sibling group, and its gradient.
 //
-// A team shares the group's nodes: member `rank` of `size` takes every size-th, and `max` and `sum` combine the
+// A team shares the group's nodes: each member takes every kSize-th from its `rank`, and `max` and `sum` combine the
 // members' values. On the GPU it is part of a warp. On the CPU it is one thread, whose values are vectors of rows.
 #pragma once
 
@@ -26,45 +26,57 @@ struct Tree {
   }
 };
 
+// One group of a Tree, as one member of its team sees it. T is a float or a vector of them.
+//
 // P(node | parent) = exp(logit - top) / total. The floors on both make it 0, not NaN, when every logit is -inf.
-template <class T>
-struct Normaliser {
+template <class T, class Team>
+struct Group {
+  Range nodes;
+  int64_t parent;  // negative if no parent's log P is to be added
   T top, total;
+
+  HOST_DEVICE void open(const Tree& tree, int64_t group, bool absolute) {
+    nodes = tree.nodes_of(group);
+    parent = absolute ? tree.parent_of(nodes) : -1;
+  }
+
+  template <class Logits>
+  HOST_DEVICE void find_top(Logits logit) {
+    T own = splat<T>(-FLT_MAX);
+    for (int64_t i = first(); i < nodes.end; i += Team::kSize) own = larger(own, logit(i));
+    top = Team::max(own);
+  }
+
+  // `weight(node)` is exp(logit - top).
+  template <class Weights>
+  HOST_DEVICE void find_total(Weights weight) {
+    total = larger(sum(weight), splat<T>(1));
+  }
+
+  // Writes the group's part of `log_p`, which may be where the logits are. The parent's group must be done already.
+  template <class Logits>
+  HOST_DEVICE void forward(Logits logit, T log_total, T* log_p) const {
+    const T shift = (parent < 0 ? T{} : log_p[parent]) - log_total, offset = top;
+    for (int64_t i = first(); i < nodes.end; i += Team::kSize) log_p[i] = logit(i) - offset + shift;
+  }
+
+  // Turns the group's part of `gradient` from that of log P into that of the logits, and hands its sum up to the
+  // parent. The children's groups must be done already.
+  template <class Weights>
+  HOST_DEVICE void backward(Weights weight, T* gradient) const {
+    const T upstream = sum([&](int64_t i) { return gradient[i]; }), scale = upstream / total;
+    if (parent >= 0 && Team::rank() == 0) gradient[parent] += upstream;
+    for (int64_t i = first(); i < nodes.end; i += Team::kSize) gradient[i] -= weight(i) * scale;
+  }
+
+  HOST_DEVICE int64_t first() const { return nodes.begin + Team::rank(); }
+
+  template <class Terms>
+  HOST_DEVICE T sum(Terms term) const {
+    T own{};
+    for (int64_t i = first(); i < nodes.end; i += Team::kSize) own += term(i);
+    return Team::sum(own);
+  }
 };
-
-template <class T, class Team, class Logits>
-HOST_DEVICE Normaliser<T> normalise(Team team, Range nodes, Logits logits) {
-  T top = splat<T>(-FLT_MAX), total{};
-  for (int64_t i = nodes.begin + team.rank; i < nodes.end; i += team.size) top = larger(top, logits(i));
-  top = team.max(top);
-  for (int64_t i = nodes.begin + team.rank; i < nodes.end; i += team.size) total += exp(logits(i) - top);
-  return {top, larger(team.sum(total), splat<T>(1))};
-}
-
-// Writes the group's part of `log_p`, which may be where the logits are. The parent's group must be done already.
-template <class T, class Team, class Logits>
-HOST_DEVICE void forward_group(Team team, const Tree& tree, int64_t group, bool absolute, Logits logits, T* log_p) {
-  const Range nodes = tree.nodes_of(group);
-  const int64_t parent = absolute ? tree.parent_of(nodes) : -1;
-  const Normaliser<T> by = normalise<T>(team, nodes, logits);
-  const T shift = (parent < 0 ? T{} : log_p[parent]) - log(by.total);
-  for (int64_t i = nodes.begin + team.rank; i < nodes.end; i += team.size) log_p[i] = logits(i) - by.top + shift;
-}
-
-// Turns the group's part of `gradient` from that of log_p into that of the logits, and hands its sum up to the parent.
-// The children's groups must be done already.
-template <class T, class Team, class Logits>
-HOST_DEVICE void backward_group(Team team, const Tree& tree, int64_t group, bool absolute, Logits logits, T* gradient) {
-  const Range nodes = tree.nodes_of(group);
-  const int64_t parent = absolute ? tree.parent_of(nodes) : -1;
-  const Normaliser<T> by = normalise<T>(team, nodes, logits);
-  T sum{};
-  for (int64_t i = nodes.begin + team.rank; i < nodes.end; i += team.size) sum += gradient[i];
-  sum = team.sum(sum);
-  if (parent >= 0 && team.rank == 0) gradient[parent] += sum;
-  const T scale = sum / by.total;
-  for (int64_t i = nodes.begin + team.rank; i < nodes.end; i += team.size)
-    gradient[i] -= exp(logits(i) - by.top) * scale;
-}
 
 }  // namespace yolo9000

@@ -44,13 +44,14 @@ struct Tile {
   Box<Vector> boxes;
   Mask suppressed;
 
-  void load(const Floats<2>& from, const Entry* entries, int64_t count) {
-    boxes = Box<Vector>{};
-    suppressed = lane_numbers(Lanes{}) >= float(count);
-    for (int64_t lane = 0; lane < smaller(count, kLanes); ++lane) {
-      const Box<float> box = read_box(from, entries[lane].box);
-      boxes.x1[lane] = box.x1, boxes.y1[lane] = box.y1, boxes.x2[lane] = box.x2, boxes.y2[lane] = box.y2;
+  void load(const Floats<2> from, const Entry* entries, int64_t count) {
+    float sides[4][kLanes];
+    for (int64_t lane = 0; lane < kLanes; ++lane) {
+      const Box<float> box = read_box(from, entries[smaller(lane, count - 1)].box);
+      sides[0][lane] = box.x1, sides[1][lane] = box.y1, sides[2][lane] = box.x2, sides[3][lane] = box.y2;
     }
+    memcpy(&boxes, sides, sizeof boxes);
+    suppressed = lane_numbers(Lanes{}) >= float(count);
   }
 
   void yield_to(const Box<float>& kept, float iou) {
@@ -76,13 +77,14 @@ void suppress(ThisCpu cpu, const Floats<2>& boxes, const Entry* entries, int64_t
   for (; size > 0; entries += kRound, size -= kRound) {
     const int64_t tile_count = ceil_div(smaller(size, kRound), kLanes);
     const size_t screened = kept.size();
-    parallel_for(cpu, tile_count, screened > 128, [&](int64_t t) {
+    parallel_for(cpu, tile_count, screened > kRound, [&](int64_t t) {
       tiles[t].load(boxes, entries + t * kLanes, size - t * kLanes);
       tiles[t].yield_to(kept, 0, iou);
     });
     for (int64_t t = 0; t < tile_count; ++t) {
       Tile& tile = tiles[t];
       tile.yield_to(kept, screened, iou);
+      if (all_of(tile.suppressed)) continue;
       for (int64_t lane = 0; lane < kLanes; ++lane) {
         if (tile.suppressed[lane]) continue;
         keep[entries[t * kLanes + lane].box] = true;
@@ -96,25 +98,33 @@ void suppress(ThisCpu cpu, const Floats<2>& boxes, const Entry* entries, int64_t
 }  // namespace
 
 template <>
-int64_t nms(ThisCpu cpu, Floats<2> boxes, Floats<1> scores, float iou, Indices<1> groups, Array<int64_t, 1> indices) {
+int64_t nms(ThisCpu cpu, Floats<2> boxes, Floats<1> scores, double iou, Indices<1> groups, Array<int64_t, 1> indices) {
   const int64_t size = scores.size[0];
   std::vector<Entry> ranking(size);
   for (int64_t box = 0; box < size; ++box) ranking[box] = {rank_key(scores(box)), box};
   sort_by_key(ranking);
 
-  std::vector<Entry> order = ranking;
-  for (Entry& entry : order) entry.key = groups.data ? groups(entry.box) : 0;
-  if (groups.data) sort_by_key(order);
-
+  std::vector<Entry> by_group;
   std::vector<Range> small, large;
-  for (int64_t begin = 0, end = 0; begin < size; begin = end) {
-    while (end < size && order[end].key == order[begin].key) ++end;
+  const auto add_group = [&](int64_t begin, int64_t end) {
     (end - begin < kLargeGroup ? small : large).push_back({begin, end});
+  };
+  if (groups.data) {
+    by_group = ranking;
+    for (Entry& entry : by_group) entry.key = groups(entry.box);
+    sort_by_key(by_group);
+    for (int64_t begin = 0, end = 0; begin < size; begin = end) {
+      while (end < size && by_group[end].key == by_group[begin].key) ++end;
+      add_group(begin, end);
+    }
+  } else {
+    add_group(0, size);
   }
 
+  const Entry* order = groups.data ? by_group.data() : ranking.data();
   std::vector<uint8_t> keep(size);
   const auto run = [&](ThisCpu on, Range group) {
-    suppress(on, boxes, &order[group.begin], group.end - group.begin, iou, keep.data());
+    suppress(on, boxes, order + group.begin, group.end - group.begin, round_down(iou), keep.data());
   };
   parallel_for(cpu, small.size(), size > kLargeGroup, [&](int64_t i) { run({1}, small[i]); });
   for (const Range& group : large) run(cpu, group);

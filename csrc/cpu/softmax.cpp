@@ -2,6 +2,7 @@
 // each thread transposes a block of rows, walks the tree once for all of them, and transposes the result back.
 #include "common/softmax.h"
 
+#include <type_traits>
 #include <vector>
 
 #include "cpu/simd.h"
@@ -10,10 +11,25 @@ namespace yolo9000 {
 namespace {
 
 struct OneThread {
-  static constexpr int rank = 0, size = 1;
+  static constexpr int kSize = 1;
+  static int rank() { return 0; }
   static Vector max(Vector v) { return v; }
   static Vector sum(Vector v) { return v; }
 };
+
+// Each step is a long chain of dependent instructions, so it is taken for a batch of groups, whose chains overlap.
+constexpr int64_t kBatch = 32;
+using Batch = Group<Vector, OneThread>[kBatch];
+
+// Opens the groups from `first` on, finds their tops, and returns their number.
+int64_t open(Batch& batch, const Tree& tree, int64_t first, bool absolute, const Vector* logits) {
+  const int64_t count = smaller(tree.group_count() - first, kBatch);
+  for (int64_t i = 0; i < count; ++i) {
+    batch[i].open(tree, first + i, absolute);
+    batch[i].find_top([=](int64_t node) { return logits[node]; });
+  }
+  return count;
+}
 
 // The rows that share a vector.
 struct Block {
@@ -71,18 +87,31 @@ void for_each_block(ThisCpu cpu, const Floats<2>& logits, Body body) {
   });
 }
 
+// A few rows would leave half of each 512-bit vector empty, and take twice the cache that 256-bit ones do.
+using Narrower = std::conditional_t<kLanes == 16, Cpu<InstructionSet::avx2>, ThisCpu>;
+
+bool is_narrow(const Floats<2>& logits) { return kLanes == 16 && logits.size[0] <= 8; }
+
 }  // namespace
 
 template <>
 void tree_log_softmax(ThisCpu cpu, Floats<2> logits, Indices<1> parents, Indices<2> groups, Indices<1> levels,
                       bool absolute, Array<float, 2> log_p) {
+  if (is_narrow(logits)) return tree_log_softmax(Narrower{1}, logits, parents, groups, levels, absolute, log_p);
   for_each_block(cpu, logits, [&](const Block block) {
     const Tree tree{parents, groups, levels};
     Vector* values = scratch(tree.node_count());
     block.read(logits, values);
-    for (int64_t group = 0; group < tree.group_count(); ++group) {
-      forward_group(
-          OneThread{}, tree, group, absolute, [=](int64_t node) { return values[node]; }, values);
+    for (int64_t first = 0; first < tree.group_count(); first += kBatch) {
+      Batch batch;
+      Vector log_totals[kBatch];
+      const int64_t count = open(batch, tree, first, absolute, values);
+      for (int64_t i = 0; i < count; ++i) {
+        batch[i].find_total([=, top = batch[i].top](int64_t node) { return exp(values[node] - top); });
+      }
+      for (int64_t i = 0; i < count; ++i) log_totals[i] = log(batch[i].total);
+      for (int64_t i = 0; i < count; ++i)
+        batch[i].forward([=](int64_t node) { return values[node]; }, log_totals[i], values);
     }
     block.write(values, log_p);
   });
@@ -91,15 +120,22 @@ void tree_log_softmax(ThisCpu cpu, Floats<2> logits, Indices<1> parents, Indices
 template <>
 void tree_log_softmax_backward(ThisCpu cpu, Floats<2> d_log_p, Floats<2> logits, Indices<1> parents, Indices<2> groups,
                                Indices<1> levels, bool absolute, Array<float, 2> d_logits) {
+  if (is_narrow(logits)) {
+    return tree_log_softmax_backward(Narrower{1}, d_log_p, logits, parents, groups, levels, absolute, d_logits);
+  }
   for_each_block(cpu, logits, [&](const Block block) {
     const Tree tree{parents, groups, levels};
     Vector* values = scratch(2 * tree.node_count());
     Vector* gradient = values + tree.node_count();
     block.read(logits, values);
     block.read(d_log_p, gradient);
-    for (int64_t group = tree.group_count() - 1; group >= 0; --group) {
-      backward_group(
-          OneThread{}, tree, group, absolute, [=](int64_t node) { return values[node]; }, gradient);
+    for (int64_t first = tree.group_count() / kBatch * kBatch; first >= 0; first -= kBatch) {
+      Batch batch;
+      const int64_t count = open(batch, tree, first, absolute, values);
+      for (int64_t i = 0; i < count; ++i) {
+        batch[i].find_total([=, top = batch[i].top](int64_t node) { return values[node] = exp(values[node] - top); });
+      }
+      for (int64_t i = count - 1; i >= 0; --i) batch[i].backward([=](int64_t node) { return values[node]; }, gradient);
     }
     block.write(gradient, d_logits);
   });

@@ -84,11 +84,11 @@ __global__ void nms_kernel(Floats<2> boxes, Indices<1> order, float iou, Indices
 
 }  // namespace
 
-void nms_sorted(Gpu gpu, Floats<2> boxes, Indices<1> order, float iou, Indices<1> groups, Array<int64_t, 1> workspace,
+void nms_sorted(Gpu gpu, Floats<2> boxes, Indices<1> order, double iou, Indices<1> groups, Array<int64_t, 1> workspace,
                 Array<bool, 1> kept) {
   Word* words = reinterpret_cast<Word*>(workspace.data);
-  launch(gpu, nms_kernel, ceil_div(order.size[0], kWarp), kWarps * kWarp, boxes, order, iou, groups, words, words + 1,
-         kept);
+  launch(gpu, nms_kernel, ceil_div(order.size[0], kWarp), kWarps * kWarp, boxes, order, round_down(iou), groups, words,
+         words + 1, kept);
 }
 
 }  // namespace yolo9000

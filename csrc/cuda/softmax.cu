@@ -11,54 +11,57 @@ constexpr int kMaxThreads = 1024;
 // Neighbouring threads of one warp.
 template <int Size>
 struct Team {
-  static constexpr int size = Size;
-  int rank;
-  unsigned members;
+  static constexpr int kSize = Size;
+  static __device__ int rank() { return threadIdx.x % Size; }
+  static __device__ unsigned members() { return kWholeWarp >> (kWarp - Size) << (threadIdx.x % kWarp - rank()); }
 
-  __device__ Team() : rank(threadIdx.x % Size), members(kWholeWarp >> (kWarp - Size) << (threadIdx.x % kWarp - rank)) {}
-
-  __device__ float max(float value) const {
-    for (int step = Size / 2; step > 0; step /= 2) value = larger(value, __shfl_xor_sync(members, value, step));
+  static __device__ float max(float value) {
+    for (int step = Size / 2; step > 0; step /= 2) value = larger(value, __shfl_xor_sync(members(), value, step));
     return value;
   }
 
-  __device__ float sum(float value) const {
-    for (int step = Size / 2; step > 0; step /= 2) value += __shfl_xor_sync(members, value, step);
+  static __device__ float sum(float value) {
+    for (int step = Size / 2; step > 0; step /= 2) value += __shfl_xor_sync(members(), value, step);
     return value;
-  }
-
-  // Calls `body` on this team's share of a level's groups, then waits for the other teams.
-  template <class Body>
-  __device__ void share(Range groups, Body body) const {
-    for (int64_t group = groups.begin + threadIdx.x / Size; group < groups.end; group += blockDim.x / Size) body(group);
-    __syncthreads();
   }
 };
+
+// Normalises this team's share of a level's groups and has `finish` complete each, then waits for the other teams.
+template <int Size, class Finish>
+__device__ void do_level(const Floats<2>& logits, const Tree& tree, int64_t level, bool absolute, Finish finish) {
+  const Range groups = tree.groups_at(level);
+  for (int64_t i = groups.begin + threadIdx.x / Size; i < groups.end; i += blockDim.x / Size) {
+    Group<float, Team<Size>> group{};
+    const auto logit = [&](int64_t node) { return logits(int64_t(blockIdx.x), node); };
+    const auto weight = [&](int64_t node) { return exp(logit(node) - group.top); };
+    group.open(tree, i, absolute);
+    group.find_top(logit);
+    group.find_total(weight);
+    finish(group, logit, weight);
+  }
+  __syncthreads();
+}
 
 template <int Size>
 __global__ void __launch_bounds__(kMaxThreads)
     forward_kernel(Floats<2> logits, Tree tree, bool absolute, Array<float, 2> log_p) {
-  const Team<Size> team;
-  const int64_t row = blockIdx.x;
-  const auto read = [&](int64_t node) { return logits(row, node); };
+  float* own = &log_p(int64_t(blockIdx.x), 0);
   for (int64_t level = 0; level < tree.depth(); ++level) {
-    team.share(tree.groups_at(level),
-               [&](int64_t group) { forward_group(team, tree, group, absolute, read, &log_p(row, 0)); });
+    do_level<Size>(logits, tree, level, absolute,
+                   [&](const auto& group, auto logit, auto) { group.forward(logit, log(group.total), own); });
   }
 }
 
 template <int Size>
 __global__ void __launch_bounds__(kMaxThreads)
     backward_kernel(Floats<2> d_log_p, Floats<2> logits, Tree tree, bool absolute, Array<float, 2> d_logits) {
-  const Team<Size> team;
   const int64_t row = blockIdx.x;
-  const auto read = [&](int64_t node) { return logits(row, node); };
-  float* gradient = &d_logits(row, 0);
-  for (int64_t node = threadIdx.x; node < tree.node_count(); node += blockDim.x) gradient[node] = d_log_p(row, node);
+  float* own = &d_logits(row, 0);
+  for (int64_t node = threadIdx.x; node < tree.node_count(); node += blockDim.x) own[node] = d_log_p(row, node);
   __syncthreads();
   for (int64_t level = tree.depth() - 1; level >= 0; --level) {
-    team.share(tree.groups_at(level),
-               [&](int64_t group) { backward_group(team, tree, group, absolute, read, gradient); });
+    do_level<Size>(logits, tree, level, absolute,
+                   [&](const auto& group, auto, auto weight) { group.backward(weight, own); });
   }
 }
 

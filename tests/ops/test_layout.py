@@ -21,7 +21,7 @@ def test_tables_describe_the_tree(parents):
     for parent, span in enumerate(layout.children.tolist(), start=-1):
         assert list(range(*span)) == [node for node, above in enumerate(parents) if above == parent]
     for level in range(layout.depth):
-        groups = layout.groups[layout.levels[level] : layout.levels[level + 1]].tolist()
+        groups = sorted(layout.groups[layout.levels[level] : layout.levels[level + 1]].tolist())
         assert [n for span in groups for n in range(*span)] == [n for n, d in enumerate(lengths) if d == level + 1]
 
 

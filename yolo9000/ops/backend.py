@@ -41,9 +41,9 @@ def _supports_gpu(index: int) -> bool:
 
 def launch(kernel: str, *args: Any) -> Any:
     """Runs a kernel where its first argument lives: on torch's threads, or on the GPU's current stream."""
-    device = args[0].device
-    if device.type == "cpu":
+    if args[0].is_cpu:
         return getattr(_native, kernel)(_cpu(torch.get_num_threads()), *args)
+    device = args[0].device
     with torch.cuda.device(device):
         return getattr(_native, kernel)(_native.Gpu(device.index, torch.cuda.current_stream().cuda_stream), *args)
 

@@ -12,20 +12,21 @@ def check(**arguments: tuple[Tensor | None, tuple[torch.dtype, ...], tuple[int |
 
     A letter in a shape stands for any size, the same wherever it appears. None passes for an optional tensor.
     """
-    sizes: dict[str, int] = {}
+    sizes: dict[int | str, int] = {}
     device = None
     for name, (tensor, dtypes, shape) in arguments.items():
         if tensor is None:
             continue
         if tensor.dtype not in dtypes:
             raise TypeError(f"{name} must be {' or '.join(map(str, dtypes))}, not {tensor.dtype}")
-        device = device or tensor.device
-        if tensor.device != device:
+        if device is None:
+            device = tensor.device
+        elif tensor.device != device:
             raise ValueError(f"{name} is on {tensor.device}, but {next(iter(arguments))} is on {device}")
-        found = list(tensor.shape)
-        if len(found) == len(shape):
-            wanted = [sizes.setdefault(s, n) if isinstance(s, str) else s for s, n in zip(shape, found, strict=True)]
-            if found == wanted:
-                continue
-            shape = tuple(wanted)
-        raise ValueError(f"{name} must have shape [{', '.join(map(str, shape))}], not {found}")
+        found = tensor.shape
+        fits = len(found) == len(shape)
+        for wanted, size in zip(shape, found, strict=False):
+            fits = fits and size == (sizes.setdefault(wanted, size) if isinstance(wanted, str) else wanted)
+        if not fits:
+            described = ", ".join(str(sizes.get(wanted, wanted)) for wanted in shape)
+            raise ValueError(f"{name} must have shape [{described}], not {list(found)}")

@@ -62,7 +62,7 @@ def _backward(ctx: Any, d_boxes: Tensor, d_objectness: Tensor) -> tuple[Tensor |
     d_low, d_high = d_boxes.unflatten(1, txy.shape[1:4]).split(2, dim=-1)
     through_sigmoid = torch.ops.aten.sigmoid_backward
     d_txy = through_sigmoid((d_high + d_low) * (stride * scale_xy), txy.sigmoid())
-    d_twh = ((d_high - d_low) * (0.5 * anchors.float()) * twh.exp()).where(twh.abs() < max_log_scale, 0)
+    d_twh = ((d_high - d_low) * (0.5 * anchors.float()) * twh.exp()).masked_fill(twh.abs() >= max_log_scale, 0)
     d_to = through_sigmoid(d_objectness.reshape(to.shape), to.sigmoid())
     d_raw = torch.cat([d_txy, d_twh, d_to], dim=-1).flatten(3).permute(0, 3, 1, 2)
     return d_raw, None, None, None, None

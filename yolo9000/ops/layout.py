@@ -29,7 +29,7 @@ class TreeLayout:
 
     parents: Tensor  # [C]
     children: Tensor  # [C + 1, 2]: row 0 is the range [begin, end) of the roots, row k + 1 that of node k's children
-    groups: Tensor  # [G, 2]: the ranges that are not empty, level by level from the roots down
+    groups: Tensor  # [G, 2]: the ranges that are not empty, by level from the roots down, then by size
     levels: Tensor  # [depth + 1]: level d is groups[levels[d]:levels[d + 1]]
 
     def __init__(self, parents: Sequence[int] | np.ndarray) -> None:
@@ -42,7 +42,7 @@ class TreeLayout:
         level = _count_ancestors(up)[begins]
 
         self.parents, self.children = _tensor(up), _tensor(children)
-        self.groups = _tensor(groups[np.argsort(level, kind="stable")])
+        self.groups = _tensor(groups[np.lexsort((groups[:, 1] - begins, level))])
         self.levels = _tensor(np.append(0, np.bincount(level).cumsum()))
 
     def __len__(self) -> int:

@@ -1,6 +1,5 @@
 """Greedy non-maximum suppression."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,12 +17,13 @@ def nms(boxes: Tensor, scores: Tensor, iou: float, groups: Tensor | None = None)
     if not 0 <= iou <= 1:
         raise InputError(f"iou must be from 0 to 1, not {iou}")
     run = _operator if runs_natively(boxes) else nms_twin
-    return run(boxes.detach(), scores.detach(), iou, groups)
+    return run(boxes, scores, iou, groups)
 
 
 def nms_twin(boxes: Tensor, scores: Tensor, iou: float, groups: Tensor | None) -> Tensor:
     _check(boxes, scores, groups)
-    low, high = boxes.float().split(2, dim=1)
+    device, scores, groups = boxes.device, scores.cpu(), None if groups is None else groups.cpu()
+    low, high = boxes.detach().float().cpu().split(2, dim=1)  # a loop like this one is slower on a GPU
     areas = (high - low).prod(dim=1)
     kept = torch.zeros_like(scores, dtype=torch.bool)
     rest = ranking = scores.argsort(descending=True, stable=True)
@@ -31,15 +31,9 @@ def nms_twin(boxes: Tensor, scores: Tensor, iou: float, groups: Tensor | None) -
         best, rest = rest[0], rest[1:]
         kept[best] = True
         common = (high[rest].minimum(high[best]) - low[rest].maximum(low[best])).clamp(min=0).prod(dim=1)
-        overlaps = common / (areas[best] + areas[rest] - common) > _round_down(iou)
+        overlaps = (common / (areas[best] + areas[rest] - common)).double() > iou
         rest = rest[~(overlaps if groups is None else overlaps & (groups[rest] == groups[best]))]
-    return ranking[kept[ranking]]
-
-
-def _round_down(iou: float) -> float:
-    """The float32 that a float32 exceeds exactly when it exceeds `iou`."""
-    nearest = np.float32(iou)
-    return float(nearest if float(nearest) <= iou else np.nextafter(nearest, np.float32(-1)))
+    return ranking[kept[ranking]].to(device)
 
 
 def _check(boxes: Tensor, scores: Tensor, groups: Tensor | None) -> None:
@@ -54,8 +48,8 @@ def _fake(boxes: Tensor, scores: Tensor, iou: float, groups: Tensor | None) -> T
 def _run(boxes: Tensor, scores: Tensor, iou: float, groups: Tensor | None) -> Tensor:
     _check(boxes, scores, groups)
     if boxes.is_cpu:
-        indices = boxes.new_empty(scores.shape, dtype=torch.int64)
-        return indices.resize_(launch("nms", boxes, scores, _round_down(iou), groups, indices))
+        indices = torch.empty_like(scores, dtype=torch.int64)
+        return indices.resize_(launch("nms", boxes, scores, iou, groups, indices))
 
     # On a GPU torch does the sorting, and lends the kernel its workspace. The last line alone waits for the device.
     order = ranking = scores.argsort(descending=True, stable=True)
@@ -63,7 +57,7 @@ def _run(boxes: Tensor, scores: Tensor, iou: float, groups: Tensor | None) -> Te
         groups, by_group = groups[ranking].sort(stable=True)
         order = ranking[by_group]
     workspace, kept = order.new_zeros(len(order) // 32 + 2), torch.empty_like(order, dtype=torch.bool)
-    launch("nms_sorted", boxes, order, _round_down(iou), groups, workspace, kept)
+    launch("nms_sorted", boxes, order, iou, groups, workspace, kept)
     return ranking[kept[ranking]]
 
 

@@ -1,0 +1,1 @@
+"""Benchmarks and recipes: thin callers of the package, which are not installed with it."""
