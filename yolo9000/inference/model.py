@@ -93,14 +93,10 @@ class Model:
         if not self.can_detect:
             raise InputError("this model is an image classifier: use classify, or train it with --detection data")
         options = DetectOptions(conf, hier, iou, None, imgsz, max_det, batch)
-        wanted = ClassList.parse(self.tree, classes) if classes is not None else self._flat_classes
+        wanted = self.class_list(classes)
 
         def finish(predictions: Predictions, pictures: list[tuple[Frame, Letterbox]]) -> Iterator[Detections]:
-            if wanted:
-                found = selection.by_class(predictions, self.network.classifier, options, wanted)
-            else:
-                found = selection.by_descent(predictions, self.network.classifier, options, self._hidden)
-            images, *columns = (column.cpu().numpy() for column in found)
+            images, *columns = (column.cpu().numpy() for column in self.select(predictions, options, wanted))
             for image, (frame, letterbox) in enumerate(pictures):
                 boxes, scores, labels, path_probs = (column[images == image] for column in columns)
                 boxes = letterbox.to_original(boxes)
@@ -137,6 +133,16 @@ class Model:
                 yield Classification(wanted.nodes[best], names, scores[best], path_probs, self.tree, frame.released())
 
         return self._run(frames(source, on_error, bgr=bgr), DetectOptions(imgsz=imgsz, batch=batch), finish, progress)
+
+    def class_list(self, classes: Classes | None) -> ClassList | None:
+        """The list that a detection with these `classes` scores, or None if it descends the tree."""
+        return ClassList.parse(self.tree, classes) if classes is not None else self._flat_classes
+
+    def select(self, predictions: Predictions, options: DetectOptions, wanted: ClassList | None) -> selection.Found:
+        """The boxes to report. The ONNX export traces this, so it must stay within tensor operations."""
+        if wanted:
+            return selection.by_class(predictions, self.network.classifier, options, wanted)
+        return selection.by_descent(predictions, self.network.classifier, options, self._hidden)
 
     def _run(
         self,

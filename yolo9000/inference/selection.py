@@ -41,12 +41,12 @@ def by_descent(predictions: Predictions, classifier: TreeClassifier, options: De
     """
     images, predictors = (predictions.objectness >= options.conf).nonzero(as_tuple=True)
     boxes, scores = predictions.boxes[images, predictors], predictions.objectness[images, predictors]
-    kept = _best_of_each_image(ops.nms(boxes, scores, options.iou, images), images, options.max_det)
+    kept = _best_of_each_image(ops.nms(boxes, scores, options.iou, images), images, predictions, options.max_det)
 
-    chunks = (predictions.pick(images[chunk], predictors[chunk]) for chunk in kept.split(CHUNK))
+    chunks = (predictions.pick(images[chunk], predictors[chunk]) for chunk in _chunks(kept))
     paths, p = map(torch.cat, zip(*(classifier.descend(picks, options.hier) for picks in chunks), strict=True))
     shown = (paths >= 0) & ~hidden[paths]
-    nodes = paths.take_along_dim(shown.sum(1, keepdim=True) - 1, dim=1).squeeze(1)
+    nodes = paths.gather(1, shown.sum(1, keepdim=True) - 1).squeeze(1)
     return Found(images[kept], boxes[kept], scores[kept], nodes, p * shown)
 
 
@@ -54,7 +54,7 @@ def by_class(predictions: Predictions, classifier: TreeClassifier, options: Dete
     """Each box under every class of the list whose score, objectness times probability, reaches `conf`."""
     places, paths = (torch.from_numpy(a).to(predictions.boxes.device) for a in (classes.places, classes.paths))
     parts = []
-    for chunk in (predictions.objectness >= options.conf).nonzero().split(CHUNK):
+    for chunk in _chunks((predictions.objectness >= options.conf).nonzero()):
         images, predictors = chunk.unbind(1)
         picks = predictions.pick(images, predictors)
         p = torch.nn.functional.pad(classifier.log_probs(picks, classes.needed).exp(), (0, 1))
@@ -64,7 +64,7 @@ def by_class(predictions: Predictions, classifier: TreeClassifier, options: Dete
 
     found = Found(*map(torch.cat, zip(*parts, strict=True)))
     kept = ops.nms(found.boxes, found.scores, options.iou, found.images * len(places) + found.labels)
-    kept = _best_of_each_image(kept, found.images, options.max_det)
+    kept = _best_of_each_image(kept, found.images, predictions, options.max_det)
     return Found(*(column[kept] for column in found))
 
 
@@ -77,8 +77,15 @@ def whole_image(predictions: Predictions, classifier: TreeClassifier, classes: C
     return (weights[..., None] * p.unflatten(0, weights.shape)).sum(1)
 
 
-def _best_of_each_image(ranked: Tensor, images: Tensor, limit: int) -> Tensor:
+def _chunks(rows: Tensor) -> tuple[Tensor, ...]:
+    """An exported graph cannot loop over a number of chunks that depends on the picture."""
+    return (rows,) if torch.compiler.is_exporting() else rows.split(CHUNK)
+
+
+def _best_of_each_image(ranked: Tensor, images: Tensor, predictions: Predictions, limit: int) -> Tensor:
     """Regroup the rows `ranked`, which are best first, by image, and keep `limit` of each."""
+    if len(predictions.boxes) == 1:
+        return ranked[:limit]
     owners, order = images[ranked].sort(stable=True)
     rank = torch.arange(len(owners), device=owners.device) - torch.searchsorted(owners, owners)
     return ranked[order[rank < limit]]

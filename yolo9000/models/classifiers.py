@@ -64,7 +64,7 @@ class LinearClassifier(TreeClassifier):
     def logits(self, picks: Picks, columns: Tensor) -> Tensor:
         weight, bias = self.weight.index_select(1, columns), self.bias.index_select(1, columns)
         logits = nn.functional.linear(picks.features, weight.flatten(0, 1), bias.flatten()).unflatten(1, bias.shape)
-        return logits.take_along_dim(picks.anchors[:, None, None], dim=1).squeeze(1)
+        return logits.gather(1, picks.anchors[:, None, None].expand(-1, 1, len(columns))).squeeze(1)
 
     def descend(self, picks: Picks, hier: float) -> tuple[Tensor, Tensor]:
         layout = self.layout(picks.features.device)

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import torch  # before the extension, so that the two share one OpenMP runtime
+from torch.compiler import is_exporting
 
 _BUILT = find_spec("yolo9000._native") is not None
 if _BUILT:
@@ -27,10 +28,17 @@ def has_cuda() -> bool:
 
 
 def runs_natively(tensor: torch.Tensor) -> bool:
-    """Whether there are kernels for the tensor's device."""
+    """Whether there are kernels for the tensor's device. An export takes the twins, which are standard operators."""
+    if is_exporting():
+        return False
     if tensor.is_cuda:
         return has_cuda() and _supports_gpu(tensor.device.index)
     return _BUILT and tensor.is_cpu
+
+
+def needs_operator(tensor: torch.Tensor) -> bool:
+    """`runs_natively` for an operation whose twin loops on its data: an export cannot trace that, so it names this."""
+    return is_exporting() or runs_natively(tensor)
 
 
 @cache

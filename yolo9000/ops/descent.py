@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from yolo9000.ops.backend import define, runs_natively
+from yolo9000.ops.backend import define, needs_operator
 from yolo9000.ops.checks import FLOATS, INDICES, check
 from yolo9000.ops.layout import TreeLayout
 
@@ -17,7 +17,7 @@ def tree_descend(logits: Tensor, layout: TreeLayout, hier: float) -> tuple[Tenso
     Returns each path's nodes, int64 [N, depth] padded with -1, and their absolute probabilities, padded with 0.
     The best root is always taken, and the first node wins a tie. There is no gradient.
     """
-    run = _dense_operator if runs_natively(logits) else tree_descend_twin
+    run = _dense_operator if needs_operator(logits) else tree_descend_twin
     return run(logits.detach(), layout.children, layout.depth, hier)
 
 
@@ -29,7 +29,7 @@ def tree_descend_linear(
     `features` is [N, D], `weight` [K, C, D], `bias` [K, C] and `slots` int64 [N].
     A slot that is not from 0 to K - 1 gives an empty path.
     """
-    run = _linear_operator if runs_natively(features) else tree_descend_linear_twin
+    run = _linear_operator if needs_operator(features) else tree_descend_linear_twin
     return run(features.detach(), weight.detach(), bias.detach(), slots, layout.children, layout.depth, hier)
 
 

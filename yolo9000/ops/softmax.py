@@ -25,7 +25,7 @@ def tree_log_softmax_twin(logits: Tensor, parents: Tensor, groups: Tensor, level
     _check(logits, parents, groups, levels)
     logits, limits = logits.float(), torch.finfo(torch.float32)
     group = (parents + 1).expand_as(logits)
-    zeros = logits.new_zeros(len(logits), len(parents) + 1)
+    zeros = logits.new_zeros(logits.shape[0], len(parents) + 1)
     top = (zeros + limits.min).scatter_reduce(1, group, logits.detach(), "amax")
     shifted = logits - top.gather(1, group)
     log_p = shifted - zeros.scatter_add(1, group, shifted.exp()).gather(1, group).clamp(min=limits.tiny).log()

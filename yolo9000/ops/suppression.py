@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from yolo9000.errors import InputError
-from yolo9000.ops.backend import define, launch, runs_natively
+from yolo9000.ops.backend import define, launch, needs_operator
 from yolo9000.ops.checks import FLOATS, INDICES, check
 
 
@@ -16,7 +16,7 @@ def nms(boxes: Tensor, scores: Tensor, iou: float, groups: Tensor | None = None)
     """
     if not 0 <= iou <= 1:
         raise InputError(f"iou must be from 0 to 1, not {iou}")
-    run = _operator if runs_natively(boxes) else nms_twin
+    run = _operator if needs_operator(boxes) else nms_twin
     return run(boxes, scores, iou, groups)
 
 
