@@ -9,7 +9,7 @@ import numpy as np
 from yolo9000.media.letterbox import GREY, resize
 
 # An image's longer side over the canvas's. A labelled image is cropped least, since its object must stay in view.
-ZOOM_BOXED, ZOOM_TILE, ZOOM_LABELLED = (0.6, 1.5), (0.4, 1.1), (0.8, 1.4)
+ZOOM_BOXED, ZOOM_TILE, ZOOM_LABELLED = (0.6, 1.5), (0.45, 1.2), (0.8, 1.4)
 STRETCH = 1.4
 HUE, SATURATION, EXPOSURE = 0.02, 1.5, 1.5
 """Darknet turns the hue by up to 0.1, but colour is much of what tells one species from the next."""

@@ -1,0 +1,5 @@
+# Stage 1: boxes alone. An image's label goes to the box that explains it best, so there have to be boxes first.
+steps: 6000
+batch: 64
+lr: 0.002
+save_every: 2000

@@ -1,0 +1,6 @@
+# Stage 2: four classification images to each detection image.
+steps: 1200
+batch: 160
+ratio: 4
+lr: 0.0002
+save_every: 600

@@ -1,0 +1,182 @@
+import csv
+import shutil
+
+import pytest
+import torch
+import yaml
+
+import yolo9000
+from yolo9000 import InputError
+from yolo9000.cli import main
+from yolo9000.models.checkpoint import Checkpoint
+from yolo9000.training import learner
+
+
+def weights(run, name="last"):
+    return Checkpoint.read(run / f"{name}.safetensors").weights
+
+
+def history(run):
+    with (run / "metrics.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def test_joint_training_finds_a_class_that_never_had_a_box(small, held_out):
+    run = yolo9000.train(**small | {"steps": 160, "batch": 12, "ratio": 1, "lr": 3e-3, "multiscale": False})
+    scores = yolo9000.evaluate(yolo9000.load(run), held_out, coco=False).summary()
+    assert scores["boxed_voc_map50"] > 0.8
+    assert scores["unboxed_voc_map50"] > 0.5
+
+
+def test_a_run_leaves_its_record(small, held_out, capsys):
+    run = yolo9000.train(**small | {"val": held_out, "steps": 4, "save_every": 2})
+    files = {path.relative_to(run).as_posix() for path in run.rglob("*.*")}
+    assert files == {"settings.yaml", "data.txt", "metrics.csv", "curves.png", "best.safetensors", "last.safetensors"} | {
+        "samples/batch.jpg",
+        "samples/predictions.jpg",
+    }
+    rows = history(run)
+    assert [row["step"] for row in rows] == ["2", "4"]
+    best = max(rows, key=lambda row: float(row["voc_map50"]))
+    notes = Checkpoint.read(run / "best.safetensors").notes
+    assert notes["step"] == int(best["step"])
+    assert str(run.parent.parent) not in str(notes)  # a shared checkpoint does not give away the user's folders
+    assert "n02084071" in (run / "data.txt").read_text()
+    assert "40 images, 40 boxes" in capsys.readouterr().out
+
+
+def test_a_run_is_never_replaced_unasked(small):
+    run = yolo9000.train(**small)
+    before = (run / "last.safetensors").read_bytes()
+    with pytest.raises(InputError, match="--resume or --overwrite"):
+        yolo9000.train(**small | {"seed": 1})
+    with pytest.raises(InputError, match="delete the starting model"):
+        yolo9000.train(out=run, model=run, detection=small["detection"], overwrite=True)
+    assert (run / "last.safetensors").read_bytes() == before
+
+    (run / "notes.md").write_text("mine")
+    yolo9000.train(**small | {"seed": 1, "overwrite": True})
+    assert (run / "last.safetensors").read_bytes() != before
+    assert (run / "notes.md").read_text() == "mine"
+
+
+def test_a_folder_of_other_things_is_refused_even_with_overwrite(small):
+    with pytest.raises(InputError, match="holds other files"):
+        yolo9000.train(**small | {"out": small["detection"], "overwrite": True})
+
+
+def test_resuming_needs_only_the_folder_and_refuses_other_settings(small):
+    run = yolo9000.train(**small)
+    with pytest.raises(InputError, match="has seed 0, not 5"):
+        yolo9000.train(out=run, resume=True, seed=5)
+    assert main(["train", "--out", str(run), "--resume", "--steps", "3"]) == 0
+    assert [row["step"] for row in history(run)] == ["2", "3"]
+
+
+def test_resuming_refuses_data_that_has_changed(small, tmp_path):
+    copy = shutil.copytree(small["classification"], tmp_path / "copy")
+    run = yolo9000.train(**small | {"classification": copy})
+    (copy / "dog" / "0.png").unlink()
+    with pytest.raises(InputError, match="data has changed"):
+        yolo9000.train(out=run, resume=True, steps=3)
+
+
+def test_flags_win_over_the_config_file_even_at_their_defaults(small, tmp_path):
+    shutil.copytree(small["detection"], tmp_path / "data")
+    config = tmp_path / "train.yaml"
+    lines = ["detection: data", "backbone: test_resnet", "scratch: yes", "imgsz: 64", "batch: 2", "steps: 1"]
+    config.write_text("\ufeff" + "\r\n".join([*lines, "Weight-Decay: 1e-2", "seed: 9", "flip: no"]), encoding="utf-8")
+    assert main(["train", "--config", str(config), "--out", str(tmp_path / "run"), "--seed=0", "--flip"]) == 0
+    used = yaml.safe_load((tmp_path / "run" / "settings.yaml").read_text())
+    assert (used["seed"], used["flip"], used["weight_decay"]) == (0, True, 0.01)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"step": 3}, "did you mean steps"),
+        ({"batch": 0}, "bad value for batch"),
+        ({"batch": 5, "accumulate": 2}, "multiple of 2"),
+        ({"imgsz": 100}, "multiple of 32"),
+        ({"detection": [], "classification": []}, "nothing to train on"),
+        ({"backbone": "resnet19"}, "unknown backbone"),
+        ({"anchors": 4}, "multiple of 3"),
+    ],
+)
+def test_bad_settings_are_refused_before_anything_is_written(small, change, message):
+    with pytest.raises(InputError, match=message):
+        yolo9000.train(**small | change)
+    assert not small["out"].exists()
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(small, monkeypatch):
+    run = yolo9000.train(**small)
+    before = (run / "last.safetensors").read_bytes()
+    monkeypatch.setattr("yolo9000.training.loss.BOX_WEIGHT", float("nan"))
+    with pytest.raises(InputError, match=r"not finite at step 3 \(box = nan;"):
+        yolo9000.train(out=run, resume=True, steps=4)
+    assert (run / "last.safetensors").read_bytes() == before
+
+
+def test_an_unreadable_image_is_named_and_the_run_goes_on(small, tmp_path):
+    copy = shutil.copytree(small["classification"], tmp_path / "copy")
+    (copy / "dog" / "3.png").write_bytes((copy / "dog" / "3.png").read_bytes()[:200])
+    run = yolo9000.train(**small | {"classification": copy, "detection": [], "batch": 18})
+    (fault,) = (run / "unreadable.txt").read_text().splitlines()
+    assert "3.png" in fault
+
+
+def test_loader_workers_do_not_change_the_result(small, tmp_path):
+    alone, helped = (weights(yolo9000.train(**small | {"out": tmp_path / str(n), "workers": n})) for n in (0, 2))
+    torch.testing.assert_close(alone, helped, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("freeze", [0, 0.5, 1])
+def test_a_backbone_trains_whole_in_part_or_not_at_all(small, tmp_path, freeze):
+    first = yolo9000.train(**small)
+    data = {"detection": small["detection"], "steps": 2, "batch": 4}
+    before, after = weights(first), weights(yolo9000.train(out=tmp_path / "next", model=first, freeze=freeze, **data))
+    backbone = [name for name in before if name.startswith("body.backbone.") and before[name].is_floating_point()]
+    changed = [not torch.equal(before[name], after[name]) for name in backbone]
+    assert abs(sum(changed) / len(changed) - (1 - freeze)) < 0.1
+    assert not torch.equal(before["box_heads.0.weight"], after["box_heads.0.weight"])
+
+
+def test_the_papers_three_stages_hand_on_their_weights(small, tmp_path, monkeypatch):
+    """A classifier, the same at twice the size, then a detector."""
+    labels = {"classification": small["classification"], "steps": 1, "batch": 2}
+    low = yolo9000.train(out=tmp_path / "low", backbone="yolo9000", imgsz=32, **labels)
+    assert sorted(yolo9000.load(low).classify(small["classification"] / "dog" / "0.png").names) == ["bird", "car", "dog"]
+
+    monkeypatch.setattr(learner.Learner, "rate", lambda *_: 0.0)
+    high = yolo9000.train(out=tmp_path / "high", model=low, imgsz=64, **labels)
+    last = yolo9000.train(out=tmp_path / "last", model=high, detection=small["detection"], imgsz=64, **labels)
+    assert (yolo9000.load(high).network.spec.imgsz, yolo9000.load(last).can_detect) == (64, True)
+    before, after = weights(low), weights(last)
+    kernels = [name for name in before if before[name].ndim == 4]
+    assert len(kernels) == 18
+    assert all(torch.equal(before[name], after[name]) for name in kernels)
+
+
+def test_new_classes_join_the_tree_and_old_rows_keep_their_classes(small, tmp_path, monkeypatch):
+    first = yolo9000.train(**small)
+    more = shutil.copytree(small["classification"], tmp_path / "more")
+    (more / "dog").rename(more / "person")
+    (more / "car").rename(more / "widget 9")
+    monkeypatch.setattr(learner.Learner, "rate", lambda *_: 0.0)
+    second = yolo9000.train(out=tmp_path / "next", model=first, classification=more, steps=1, batch=2)
+    old, new = (yolo9000.load(run) for run in (first, second))
+    assert set(new.tree.ids) - set(old.tree.ids) == {"n00007846", "widget 9"}
+    rows = [new.tree.index(node_id) for node_id in old.tree.ids]
+    assert rows != list(range(len(rows)))
+    assert torch.equal(new.network.classifier.weight[:, rows], old.network.classifier.weight)
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_mixed_precision_follows_fp32(small, tmp_path, precision):
+    exact, mixed = (
+        history(yolo9000.train(**small | {"out": tmp_path / name, "precision": name, "steps": 1}))[0]
+        for name in ("fp32", precision)
+    )
+    assert float(mixed["box_loss"]) == pytest.approx(float(exact["box_loss"]), rel=0.05)
+    assert mixed["box_loss"] != exact["box_loss"]
