@@ -145,10 +145,8 @@ def test_a_mistake_is_one_line_and_changes_no_file(detect, arguments, cause):
     assert files() == before
 
 
-def test_a_value_out_of_range_is_a_usage_error(detect, capsys):
-    with pytest.raises(SystemExit, match="2"):
-        detect("photos", "--conf", "25")
-    assert "between 0 and 1" in capsys.readouterr().err
+def test_a_value_out_of_range_is_one_line(detect):
+    assert detect("photos", "--conf", "25") == (1, "", "yolo9000 detect: conf must lie between 0 and 1, not 25.0\n")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -15,6 +15,7 @@ import yolo9000
 from wordtree import WordTree
 from yolo9000.data import open_dataset
 from yolo9000.evaluation import evaluate
+from yolo9000.inference.options import Detect
 from yolo9000.results import Classification, Detections
 
 NAMES = ("thing", "animal", "cart", "hound", "feline", "beagle", "basset")
@@ -30,15 +31,15 @@ class Scripted:
     def __init__(self, script, can_detect=True):
         self.script, self.can_detect = script, can_detect
 
-    def stream(self, source, conf=0.25, classes=None, **_):
+    def ask(self, source, questions, **_):
         for frame in source:
-            boxes, *rest = self._rows(frame, conf, classes)
-            yield Detections(boxes, *rest, TREE, frame)
+            yield tuple(self._answer(frame, question) for question in questions)
 
-    def stream_classify(self, source, top, classes=None, **_):
-        for frame in source:
-            _, scores, nodes, names, path_probs = (column[:top] for column in self._rows(frame, 0, classes))
-            yield Classification(nodes, names, scores, path_probs, TREE, frame)
+    def _answer(self, frame, question):
+        if isinstance(question, Detect):
+            return Detections(*self._rows(frame, question.conf, question.classes), TREE, frame)
+        _, scores, nodes, names, paths = (column[: question.top] for column in self._rows(frame, 0, question.classes))
+        return Classification(nodes, names, scores, paths, TREE, frame)
 
     def _rows(self, frame, conf, classes):
         rows = [

@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
@@ -18,6 +19,8 @@ VERBS = {  # verb: (module, summary)
     "classify": ("classify", "name what each whole picture shows"),
     "train": ("train", "train on detection and classification data together"),
     "eval": ("evaluate", "measure a model on a dataset"),
+    "export": ("export", "write a model as ONNX or as Darknet's files"),
+    "info": ("info", "print a model's layers, operations, parameters and tree"),
     "anchors": ("anchors", "cluster a dataset's boxes into anchors"),
 }
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # What a shell reports for SIGINT and SIGPIPE.
@@ -30,7 +33,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal cannot show is no reason to stop.
     try:
-        status = _command(verb, arguments[1:]).run()
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"yolo9000 {verb}: {message}", file=sys.stderr)
+            status = _command(verb, arguments[1:]).run()
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python's last flush complains again.

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import tyro
 
-import yolo9000
 from yolo9000.cli.job import Job, JobOptions
 
 
@@ -25,7 +24,7 @@ class Command(JobOptions):
     def run(self) -> int:
         job = Job(self, self.classes)
         if job.has_work:
-            model = yolo9000.load(self.model, device=self.device)
+            model = self.load()
             job.run(
                 model.stream_classify(
                     job.frames, top=self.top, classes=self.classes, imgsz=self.imgsz, batch=self.batch

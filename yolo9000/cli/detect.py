@@ -7,7 +7,6 @@ from typing import Annotated
 
 import tyro
 
-import yolo9000
 from yolo9000.cli.job import Job, JobOptions, note
 from yolo9000.errors import InputError
 from yolo9000.inference.classes import ClassList
@@ -29,7 +28,11 @@ class Command(DetectOptions, JobOptions):
     overwrite: tyro.conf.FlagCreatePairsOff[bool] = False
     """Replace files that are already under --out, instead of numbering the new ones. Inputs are never replaced."""
 
+    def __post_init__(self) -> None:
+        """The values are checked in `run`, since tyro would draw a box around a fault that is raised here."""
+
     def run(self) -> int:
+        DetectOptions.__post_init__(self)
         if self.crops and not self.out:
             raise InputError("--crops needs a folder to save them in; add --out DIR")
         job = Job(self, self.classes, self.out)
@@ -39,7 +42,7 @@ class Command(DetectOptions, JobOptions):
         return job.finish()
 
     def _detect(self, job: Job, writer: AnnotatedWriter | None) -> None:
-        model = yolo9000.load(self.model, device=self.device)
+        model = self.load()
         results = model.stream(job.frames, **{field.name: getattr(self, field.name) for field in fields(DetectOptions)})
         if self.under:
             tops = [model.tree.ids[node] for node in ClassList.parse(model.tree, self.under).nodes]

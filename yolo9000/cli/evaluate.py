@@ -7,7 +7,7 @@ from typing import Annotated
 
 import tyro
 
-import yolo9000
+from yolo9000.cli.model import ModelOptions
 from yolo9000.errors import InputError
 from yolo9000.files import replacing
 from yolo9000.inference.options import DetectOptions
@@ -16,13 +16,11 @@ STDOUT = Path("-")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Command:
+class Command(ModelOptions):
     """Measure a model on a dataset: AP, IoU and recall, top-1 and top-5, localisation and a hierarchical score."""
 
     data: Annotated[Path, tyro.conf.arg(metavar="DATA")]
     """A dataset's folder or annotation file. Of several splits, the validation split is used."""
-    model: Annotated[str | None, tyro.conf.arg(metavar="PATH")] = None
-    """A checkpoint or a run's folder, instead of the default model."""
     json: Annotated[Path | None, tyro.conf.arg(metavar="FILE|-")] = None
     """Write the report as one JSON object to this file, or with - to standard output."""
     out: Annotated[Path | None, tyro.conf.arg(metavar="DIR")] = None
@@ -39,8 +37,6 @@ class Command:
     """For the hierarchical score: a label goes down the tree while its probability stays above this."""
     batch: Annotated[int | None, tyro.conf.arg(metavar="N")] = None
     """Images in one pass through the network."""
-    device: Annotated[str | None, tyro.conf.arg(metavar="DEVICE")] = None
-    """Such as cpu or cuda:1. By default, a GPU if there is one."""
     coco: bool = True
     """Compute COCO's AP."""
 
@@ -50,7 +46,7 @@ class Command:
 
         labels = parse_overrides(self.labels)
         self._check_outputs()
-        model = yolo9000.load(self.model, device=self.device)
+        model = self.load()
         options = {name: getattr(self, name) for name in ("conf", "iou", "hier", "imgsz", "batch", "coco")}
         report = evaluate(model, self.data, labels=labels, progress=sys.stderr.isatty(), **options)
         if self.json == STDOUT:

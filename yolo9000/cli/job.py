@@ -14,6 +14,7 @@ from typing import Annotated, TypeVar
 import tyro
 from tqdm import tqdm
 
+from yolo9000.cli.model import ModelOptions
 from yolo9000.errors import InputError
 from yolo9000.media.sources import frames
 from yolo9000.results.labelled import Labelled
@@ -23,15 +24,11 @@ Result = TypeVar("Result", bound=Labelled)
 
 
 @dataclass(frozen=True, kw_only=True)
-class JobOptions:
+class JobOptions(ModelOptions):
     """What to read, with which model, and where the records go."""
 
     sources: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="SOURCE...")]
     """Pictures, videos, folders, globs, or a camera's number (0 is the first)."""
-    model: Annotated[str | None, tyro.conf.arg(metavar="PATH")] = None
-    """A checkpoint or a run's folder, instead of the default model."""
-    device: Annotated[str | None, tyro.conf.arg(metavar="DEVICE")] = None
-    """Such as cpu or cuda:1. By default, a GPU if there is one."""
     json: Annotated[Path | None, tyro.conf.arg(metavar="FILE|-")] = None
     """Write one JSON record an image to this file, or with - to standard output."""
 
@@ -47,7 +44,8 @@ class Job:
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
         self.done = self.failures = 0
         self.frames = frames(list(map(_camera_or_path, options.sources)), self._report_fault, exclude=out)
-        self.inputs = self.frames.files + [Path(str(value)) for value in (options.model, classes) if _is_file(value)]
+        named = (options.model, options.weights, options.names, classes)
+        self.inputs = self.frames.files + [Path(str(value)) for value in named if _is_file(value)]
         self._json = JsonLinesWriter(options.json, self.inputs) if options.json else None
 
     @property

@@ -3,10 +3,8 @@
 Most metrics need its scores for the dataset's classes. The hierarchical ones need what it says when left to itself.
 """
 
-import copy
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from itertools import tee
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +12,8 @@ import numpy as np
 from yolo9000.evaluation.metrics import TOP
 from yolo9000.evaluation.records import Found
 from yolo9000.inference.model import Model
-from yolo9000.inference.options import DetectOptions
+from yolo9000.inference.options import Classify, Detect, DetectOptions
 from yolo9000.media.frame import Frame
-from yolo9000.models.network import Predictions
 
 
 class Detected(NamedTuple):
@@ -30,9 +27,9 @@ class Classified(NamedTuple):
 
 
 def detect(model: Model, frames: Iterable[Frame], ids: Sequence[str], options: DetectOptions) -> Iterator[Detected]:
-    model, (first, second) = _sharing_passes(model), tee(frames)
-    stream = partial(model.stream, hier=options.hier, iou=options.iou, imgsz=options.imgsz, batch=options.batch)
-    for listed, reported in zip(stream(first, conf=options.conf, classes=_numbered(ids)), stream(second), strict=True):
+    unlisted = Detect(hier=options.hier, iou=options.iou)
+    questions = [replace(unlisted, conf=options.conf, classes=_numbered(ids)), unlisted]
+    for listed, reported in model.ask(frames, questions, imgsz=options.imgsz, batch=options.batch):
         yield Detected(
             Found(listed.boxes, listed.scores, np.fromiter(map(int, listed.names), np.int64)),
             Found(reported.boxes, reported.scores, reported.nodes),
@@ -40,9 +37,8 @@ def detect(model: Model, frames: Iterable[Frame], ids: Sequence[str], options: D
 
 
 def classify(model: Model, frames: Iterable[Frame], ids: Sequence[str], options: DetectOptions) -> Iterator[Classified]:
-    model, (first, second) = _sharing_passes(model), tee(frames)
-    stream = partial(model.stream_classify, imgsz=options.imgsz, batch=options.batch)
-    for listed, reported in zip(stream(first, top=TOP, classes=_numbered(ids)), stream(second, top=1), strict=True):
+    questions = [Classify(TOP, _numbered(ids)), Classify(top=1)]
+    for listed, reported in model.ask(frames, questions, imgsz=options.imgsz, batch=options.batch):
         steps_below_root = np.count_nonzero(reported.path_probs[0, 1:] > options.hier)
         yield Classified(list(map(int, listed.names)), model.tree.path(int(reported.nodes[0]))[steps_below_root])
 
@@ -50,16 +46,3 @@ def classify(model: Model, frames: Iterable[Frame], ids: Sequence[str], options:
 def _numbered(ids: Sequence[str]) -> dict[str, str]:
     """A class list whose names are its places, since two classes of a dataset may share a name or a node."""
     return {str(place): id_ for place, id_ in enumerate(ids)}
-
-
-def _sharing_passes(model: Model) -> Model:
-    """A copy of `model` that keeps the network's output for a batch until that batch is asked for again."""
-    kept: dict[tuple[tuple[int, ...], bytes], Predictions] = {}
-
-    def predict(pixels: np.ndarray) -> Predictions:
-        key = pixels.shape, pixels.tobytes()
-        return kept.pop(key) if key in kept else kept.setdefault(key, model._predict(pixels))
-
-    twin = copy.copy(model)
-    twin._predict = predict  # type: ignore[method-assign]
-    return twin

@@ -37,6 +37,8 @@ class ClassList:
         """From a label set's name, a file, a string with commas, a list, or a mapping from shown names to nodes."""
         if isinstance(classes, str) and classes.lower() in wordtree.LABEL_SETS:
             classes = wordtree.label_set(classes.lower())
+        if isinstance(classes, str | PathLike) and str(classes).lower().endswith(".map"):
+            return cls.of_nodes(tree, list(dict.fromkeys(wordtree.read_map(Path(classes).expanduser(), tree))))
         if isinstance(classes, Mapping):
             names, nodes = list(classes), wordtree.resolve_names(tree, classes.values())
         else:

@@ -1,50 +1,76 @@
 """The object that users hold: a network, and the way from any source through it to results."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 import torch
 from tqdm import tqdm
 
+from yolo9000.darknet import is_darknet_model, read_darknet
 from yolo9000.devices import choose_device
 from yolo9000.errors import InputError
 from yolo9000.inference import selection
 from yolo9000.inference.classes import ClassList
-from yolo9000.inference.options import Classes, DetectOptions
+from yolo9000.inference.options import Classes, Classify, Detect, DetectOptions
 from yolo9000.media.letterbox import Letterbox
 from yolo9000.media.sources import ErrorHandler, Frame, Frames, frames
 from yolo9000.models.checkpoint import Checkpoint, locate
 from yolo9000.models.network import Network, Predictions
+from yolo9000.models.spec import Resize
 from yolo9000.results import Classification, Detections
 
 Result = TypeVar("Result", Detections, Classification)
+Pictures = list[tuple[Frame, Letterbox]]
+Answerer = Callable[[Predictions, Pictures], Iterator[Result]]
 GPU_BATCH = 16
 
 
-def load(model: str | Path | None = None, *, device: str | torch.device | None = None) -> "Model":
+def load(
+    model: str | Path | None = None,
+    *,
+    weights: str | Path | None = None,
+    names: str | Path | None = None,
+    resize: Resize | None = None,
+    device: str | torch.device | None = None,
+) -> "Model":
     """Load a checkpoint, a training run's best checkpoint, or by default the model that ships in the package.
 
-    It runs on a GPU if there is one, unless `device` says otherwise.
+    A Darknet model is a .cfg file or a name such as "yolov3", with its `weights`, and with `names` if its classes do
+    not lie near. `resize` overrides how pictures are fitted to the input. It runs on a GPU if there is one, unless
+    `device` says otherwise.
     """
     where = choose_device(device)
-    return Model(Checkpoint.read(locate(model)).network().to(where))
+    if resize not in (None, *get_args(Resize)):
+        raise InputError(f"resize must be letterbox or stretch, not {resize!r}")
+    if is_darknet_model(model, weights):
+        network, files = read_darknet(model, weights, names)
+    elif names is not None:
+        raise InputError("a checkpoint carries its own classes: --names is for a Darknet model")
+    else:
+        files = [locate(model)]
+        network = Checkpoint.read(files[0]).network()
+    network.spec = replace(network.spec, resize=resize or network.spec.resize)
+    return Model(network.to(where), files)
 
 
 class Model:
     """A trained network, ready for use. It keeps no state between calls, so threads may share it."""
 
-    def __init__(self, network: Network) -> None:
-        self.network = network.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    def __init__(self, network: Network, files: Sequence[Path] = ()) -> None:
+        self.network = network.eval().to(memory_format=torch.channels_last)
         self.tree = network.spec.tree
         self.can_detect = bool(network.spec.anchors)
         self.boxed = frozenset(network.spec.boxed)
         """The ids of the classes that had boxes in training."""
+        self.files = tuple(path.absolute() for path in files)
+        """What it was read from."""
 
     def __repr__(self) -> str:
         kind = "detector" if self.can_detect else "classifier"
@@ -90,22 +116,9 @@ class Model:
         boxes compete only within a class. Arrays are RGB unless `bgr`. An unreadable file among several goes to
         `on_error`, by default as a warning, and the others go on.
         """
-        if not self.can_detect:
-            raise InputError("this model is an image classifier: use classify, or train it with --detection data")
-        options = DetectOptions(conf, hier, iou, None, imgsz, max_det, batch)
-        wanted = self.class_list(classes)
-
-        def finish(predictions: Predictions, pictures: list[tuple[Frame, Letterbox]]) -> Iterator[Detections]:
-            images, *columns = (column.cpu().numpy() for column in self.select(predictions, options, wanted))
-            for image, (frame, letterbox) in enumerate(pictures):
-                boxes, scores, labels, path_probs = (column[images == image] for column in columns)
-                boxes = letterbox.to_original(boxes)
-                names = [(wanted or self.tree).names[label] for label in labels]
-                nodes = wanted.nodes[labels] if wanted else labels
-                everything = Detections(boxes, scores, nodes, names, path_probs, self.tree, frame.released())
-                yield everything[(boxes[:, 2:] > boxes[:, :2]).all(1)]  # not those that lay in the margin
-
-        return self._run(frames(source, on_error, bgr=bgr), options, finish, progress)
+        questions = [Detect(conf, hier, iou, classes, max_det)]
+        answers = self.ask(source, questions, imgsz=imgsz, batch=batch, bgr=bgr, on_error=on_error, progress=progress)
+        return _only(answers)
 
     def stream_classify(
         self,
@@ -120,19 +133,33 @@ class Model:
         progress: bool = False,
     ) -> Iterator[Classification]:
         """Yield each picture's `top` most probable `classes`, by default among the tree's most specific nodes."""
-        if top < 1:
-            raise InputError(f"top must be at least 1, not {top}")
-        wanted = ClassList.parse(self.tree, classes) if classes is not None else self._leaves
+        questions = [Classify(top, classes)]
+        answers = self.ask(source, questions, imgsz=imgsz, batch=batch, bgr=bgr, on_error=on_error, progress=progress)
+        return _only(answers)
 
-        def finish(predictions: Predictions, pictures: list[tuple[Frame, Letterbox]]) -> Iterator[Classification]:
-            probabilities = selection.whole_image(predictions, self.network.classifier, wanted).cpu().numpy()
-            for p, (frame, _) in zip(probabilities, pictures, strict=True):
-                scores = p[wanted.places]
-                best = np.argsort(-scores, kind="stable")[:top]
-                names, path_probs = [wanted.names[k] for k in best], np.pad(p, (0, 1))[wanted.paths[best]]
-                yield Classification(wanted.nodes[best], names, scores[best], path_probs, self.tree, frame.released())
+    def ask(
+        self,
+        source: Any,
+        questions: Sequence[Detect | Classify],
+        *,
+        imgsz: int | None = None,
+        batch: int | None = None,
+        bgr: bool = False,
+        on_error: ErrorHandler | None = None,
+        progress: bool = False,
+    ) -> Generator[tuple[Any, ...]]:
+        """For each picture in order, yield a result for each question, all from one pass through the network."""
+        answerers = [self._detector(each) if isinstance(each, Detect) else self._namer(each) for each in questions]
+        return self._run(
+            frames(source, on_error, bgr=bgr), DetectOptions(imgsz=imgsz, batch=batch), answerers, progress
+        )
 
-        return self._run(frames(source, on_error, bgr=bgr), DetectOptions(imgsz=imgsz, batch=batch), finish, progress)
+    def fit(self, pixels: np.ndarray, imgsz: int | None = None) -> Letterbox:
+        """A picture as the network's input."""
+        spec, grid = self.network.spec, self.network.body.grid
+        if spec.resize == "letterbox" and grid:
+            return Letterbox.of(pixels, imgsz or spec.imgsz, grid)
+        return Letterbox.filling(pixels, self.network.input_size(imgsz), stretch=spec.resize == "stretch")
 
     def class_list(self, classes: Classes | None) -> ClassList | None:
         """The list that a detection with these `classes` scores, or None if it descends the tree."""
@@ -144,27 +171,56 @@ class Model:
             return selection.by_class(predictions, self.network.classifier, options, wanted)
         return selection.by_descent(predictions, self.network.classifier, options, self._hidden)
 
+    def _detector(self, question: Detect) -> Answerer[Detections]:
+        if not self.can_detect:
+            raise InputError("this model is an image classifier: use classify, or train it with --detection data")
+        options = DetectOptions(question.conf, question.hier, question.iou, max_det=question.max_det)
+        wanted = self.class_list(question.classes)
+
+        def answer(predictions: Predictions, pictures: Pictures) -> Iterator[Detections]:
+            images, *columns = (column.cpu().numpy() for column in self.select(predictions, options, wanted))
+            for image, (frame, letterbox) in enumerate(pictures):
+                boxes, scores, labels, path_probs = (column[images == image] for column in columns)
+                boxes = letterbox.to_original(boxes)
+                names = [(wanted or self.tree).names[label] for label in labels]
+                nodes = wanted.nodes[labels] if wanted else labels
+                everything = Detections(boxes, scores, nodes, names, path_probs, self.tree, frame.released())
+                yield everything[np.all(boxes[:, 2:] > boxes[:, :2], axis=1)]  # not those that lay in the margin
+
+        return answer
+
+    def _namer(self, question: Classify) -> Answerer[Classification]:
+        if question.top < 1:
+            raise InputError(f"top must be at least 1, not {question.top}")
+        wanted = ClassList.parse(self.tree, question.classes) if question.classes is not None else self._leaves
+
+        def answer(predictions: Predictions, pictures: Pictures) -> Iterator[Classification]:
+            probabilities = selection.whole_image(predictions, self.network.classifier, wanted).cpu().numpy()
+            for p, (frame, _) in zip(probabilities, pictures, strict=True):
+                scores = p[wanted.places]
+                best = np.argsort(-scores, kind="stable")[: question.top]
+                names, path_probs = [wanted.names[k] for k in best], np.pad(p, (0, 1))[wanted.paths[best]]
+                yield Classification(wanted.nodes[best], names, scores[best], path_probs, self.tree, frame.released())
+
+        return answer
+
     def _run(
-        self,
-        source: Frames,
-        options: DetectOptions,
-        finish: Callable[[Predictions, list[tuple[Frame, Letterbox]]], Iterator[Result]],
-        progress: bool,
-    ) -> Iterator[Result]:
+        self, source: Frames, options: DetectOptions, answerers: Sequence[Answerer[Any]], progress: bool
+    ) -> Generator[tuple[Any, ...]]:
         """Only pictures of one input shape share a step, so no result depends on its neighbours."""
-        imgsz = options.imgsz or self.network.spec.imgsz
         batch = options.batch or (GPU_BATCH if self.device.type == "cuda" and not source.live else 1)
         with closing(iter(source)) as stream, _progress_bar(source, progress) as bar:
-            while window := [(frame, Letterbox.of(frame.pixels, imgsz)) for frame in islice(stream, batch)]:
+            while window := [(frame, self.fit(frame.pixels, options.imgsz)) for frame in islice(stream, batch)]:
                 by_shape = defaultdict(list)
                 for place, (_, letterbox) in enumerate(window):
                     by_shape[letterbox.pixels.shape].append(place)
-                results: dict[int, Result] = {}
+                results: dict[int, tuple[Any, ...]] = {}
                 with torch.inference_mode():
                     for places in by_shape.values():
                         pictures = [window[place] for place in places]
                         predictions = self._predict(np.stack([letterbox.pixels for _, letterbox in pictures]))
-                        results.update(zip(places, finish(predictions, pictures), strict=True))
+                        answers = zip(*(answer(predictions, pictures) for answer in answerers), strict=True)
+                        results.update(zip(places, answers, strict=True))
                 bar.update(len(window))
                 yield from (results[place] for place in range(len(window)))
 
@@ -192,6 +248,12 @@ class Model:
     def _flat_classes(self) -> ClassList | None:
         """A model whose classes are a flat list behaves as if all of them were asked for."""
         return self._leaves if len(self.tree.roots) == len(self.tree) else None
+
+
+def _only(answers: Generator[tuple[Any, ...]]) -> Iterator[Any]:
+    with closing(answers):
+        for (answer,) in answers:
+            yield answer
 
 
 def _gathered(source: Frames, results: Iterator[Result]) -> Result | list[Result] | Iterator[Result] | None:

@@ -39,6 +39,25 @@ class DetectOptions:
             check_imgsz(self.imgsz)
 
 
+@dataclass(frozen=True)
+class Detect:
+    """A question for `Model.ask`: where are the objects, and what are they? See `DetectOptions`."""
+
+    conf: float = DetectOptions.conf
+    hier: float = DetectOptions.hier
+    iou: float = DetectOptions.iou
+    classes: Classes | None = None
+    max_det: int = DetectOptions.max_det
+
+
+@dataclass(frozen=True)
+class Classify:
+    """A question for `Model.ask`: which `top` of `classes` does the whole picture most probably show?"""
+
+    top: int = 5
+    classes: Classes | None = None
+
+
 def check_imgsz(imgsz: int) -> None:
     if imgsz % 32 or not 32 <= imgsz <= MAX_IMGSZ:
         raise InputError(f"imgsz must be a multiple of 32 from 32 to {MAX_IMGSZ}, such as 416, not {imgsz}")

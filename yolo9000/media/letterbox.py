@@ -18,7 +18,7 @@ def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
 
 
 class Letterbox(NamedTuple):
-    """A picture scaled to a longer side of `imgsz`, centred on the smallest grey canvas that the network takes."""
+    """A picture scaled and centred on a grey canvas that the network takes."""
 
     pixels: np.ndarray
     """uint8 [H, W, 3]"""
@@ -28,10 +28,22 @@ class Letterbox(NamedTuple):
     offset: np.ndarray
 
     @classmethod
-    def of(cls, image: np.ndarray, imgsz: int) -> "Letterbox":
+    def of(cls, image: np.ndarray, imgsz: int, grid: int = GRID) -> "Letterbox":
+        """With a longer side of `imgsz`, on the smallest canvas whose sides are multiples of `grid`."""
         size = np.array(image.shape[1::-1])
         inner = np.maximum(1, np.rint(size * imgsz / size.max())).astype(int)
-        margin = -inner % GRID
+        return cls._centred(image, inner, -inner % grid)
+
+    @classmethod
+    def filling(cls, image: np.ndarray, canvas: tuple[int, int], stretch: bool) -> "Letterbox":
+        """As large as fits a canvas of this width and height, or stretched over all of it."""
+        size = np.array(image.shape[1::-1])
+        inner = np.array(canvas) if stretch else np.maximum(1, np.rint(size * (canvas / size).min())).astype(int)
+        return cls._centred(image, inner, canvas - inner)
+
+    @classmethod
+    def _centred(cls, image: np.ndarray, inner: np.ndarray, margin: np.ndarray) -> "Letterbox":
+        size = np.array(image.shape[1::-1])
         (left, top), (right, bottom) = (margin // 2).tolist(), (margin - margin // 2).tolist()
         scaled = resize(image, *inner.tolist())
         pixels = cv2.copyMakeBorder(scaled, top, bottom, left, right, cv2.BORDER_CONSTANT, value=(GREY,) * 3)

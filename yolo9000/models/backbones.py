@@ -54,7 +54,7 @@ def has_published_weights(name: str) -> bool:
 def _create(name: str, pretrained: bool, features_only: bool) -> Any:
     # Only timm's own names: a checkpoint must not be able to send us to any repository or folder.
     if not timm.is_model(name):
-        raise InputError(f"unknown backbone {name!r}: use darknet19, yolo9000 or a name from timm.list_models()")
+        raise InputError(f"unknown backbone {name!r}: use a .cfg, a name such as yolov2, or a model of timm")
     try:
         return timm.create_model(name, pretrained=pretrained, features_only=features_only)
     except OSError as error:

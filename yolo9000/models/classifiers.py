@@ -1,5 +1,6 @@
-"""Class heads. Both kinds answer two questions about a few chosen boxes, and never about every cell."""
+"""Class heads. All kinds answer two questions about a few chosen boxes, and never about every cell."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ class Picks(NamedTuple):
     features: Tensor
     """[N, D], from each box's cell."""
     anchors: Tensor
-    """[N], which of the cell's anchors."""
+    """[N], which of the class head's matrices: the cell's anchor, counted on over the scales if each has its own."""
     images: Tensor
     """[N], which image of the batch."""
     boxes: Tensor
@@ -48,6 +49,15 @@ class TreeClassifier(nn.Module):
         columns, layout, positions = self.layout(picks.features.device).restrict(nodes)
         return ops.tree_log_softmax(self.logits(picks, columns), layout).index_select(1, positions)
 
+    def log_prob_of_own(self, picks: Picks, nodes: Tensor) -> Tensor:
+        """The absolute log probability [N] of one node [N] for each box."""
+        distinct, places = nodes.unique(return_inverse=True)
+        return self.log_probs(picks, distinct.cpu().numpy()).gather(1, places[:, None]).squeeze(1)
+
+    def loss(self, picks: Picks, nodes: Tensor) -> Tensor:
+        """-log P(node), summed over the picks: one cross-entropy for each sibling group at and above the node."""
+        return -self.log_prob_of_own(picks, nodes).sum()
+
     def descend(self, picks: Picks, hier: float) -> tuple[Tensor, Tensor]:
         """Each box's path [N, depth] of nodes (then -1) while it stays above `hier`, and their probabilities."""
         raise NotImplementedError
@@ -69,3 +79,29 @@ class LinearClassifier(TreeClassifier):
     def descend(self, picks: Picks, hier: float) -> tuple[Tensor, Tensor]:
         layout = self.layout(picks.features.device)
         return ops.tree_descend_linear(picks.features, self.weight, self.bias, picks.anchors, layout, hier)
+
+
+class SigmoidClassifier(LinearClassifier):
+    """YOLOv3's head: a flat list of classes that do not compete. It is always asked for classes, never to descend."""
+
+    def __init__(self, parents: Nodes, anchors: int, channels: int) -> None:
+        super().__init__(parents, anchors, channels)
+        nn.init.constant_(self.bias, -math.log(len(parents)))
+
+    def log_probs(self, picks: Picks, nodes: Nodes) -> Tensor:
+        columns = torch.as_tensor(nodes, dtype=torch.int64, device=self.bias.device)
+        return nn.functional.logsigmoid(self.logits(picks, columns).float())
+
+    def loss(self, picks: Picks, nodes: Tensor) -> Tensor:
+        """One binary cross-entropy for every class."""
+        columns = torch.arange(self.bias.shape[1], device=nodes.device)
+        logits, truth = self.logits(picks, columns).float(), (columns == nodes[:, None]).float()
+        return nn.functional.binary_cross_entropy_with_logits(logits, truth, reduction="sum")
+
+
+class GivenClassifier(TreeClassifier):
+    """YOLOv1's head: a cell's features already are the probabilities of a flat list of classes."""
+
+    def log_probs(self, picks: Picks, nodes: Nodes) -> Tensor:
+        columns = torch.as_tensor(nodes, dtype=torch.int64, device=picks.features.device)
+        return picks.features.float().index_select(1, columns).log()

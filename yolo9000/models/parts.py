@@ -1,9 +1,12 @@
 """What the bodies of all networks have in common."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from torch import Tensor, nn
 
+from yolo9000 import ops
+from yolo9000.media.letterbox import GRID
 from yolo9000.models.scene import Scene
 
 
@@ -22,13 +25,21 @@ class Body(nn.Module):
     """The part that a classifier and a detector share."""
     box_channels: list[int]
     class_channels: int
-    strides: list[int]
-    scale_xy: float = 1.0
-    """How many cells wide the region is in which a predictor can put a box's centre."""
+    strides: Sequence[float]
+    scale_xy: Sequence[float]
+    """For each scale, how many cells wide the region is in which a predictor can put a box's centre."""
+    grid: int | None = GRID
+    """The input's sides are multiples of this. None if the body takes one size only."""
+    independent: bool = False
+    """A flat list of classes has a sigmoid for each, as in YOLOv3, and not one softmax."""
     anchor_ratio: float = 1.0
     """A box trains its best anchor, and any other whose sides are within this factor of its own."""
     excused_iou: float = 0.6
     """A predictor that overlaps a true box by more than this is never trained as background."""
+
+    def decode(self, raw: Tensor, anchors: Tensor, scale: int) -> tuple[Tensor, Tensor]:
+        """One scale's boxes [B, H * W * A, 4] and objectness, from its box map and its anchors [A, 2]."""
+        return ops.decode_boxes(raw, anchors, self.strides[scale], self.scale_xy[scale])
 
 
 class ConvBlock(nn.Sequential):

@@ -49,7 +49,8 @@ class Pyramid(Body):
     """The detector. Its three scales do the work of the paper's anchors, so each has one."""
 
     anchor_count = 3
-    scale_xy = 2.0
+    strides: tuple[int, ...] = (8, 16, 32)
+    scale_xy = (2.0, 2.0, 2.0)
     anchor_ratio = 4.0
     excused_iou = 1.0  # a box has up to twelve predictors; any other that finds it is a duplicate
 
@@ -58,7 +59,7 @@ class Pyramid(Body):
         if len(backbone.channels) < len(WIDTHS):
             raise InputError("this backbone gives fewer than three feature maps: choose another")
         self.backbone = backbone
-        self.box_channels, self.class_channels, self.strides = BOX_WIDTHS, CLASS_WIDTH, [8, 16, 32]
+        self.box_channels, self.class_channels = BOX_WIDTHS, CLASS_WIDTH
         self.lateral = nn.ModuleList(conv(c, width, 1) for c, width in zip(backbone.channels, WIDTHS, strict=True))
         self.context = Context(WIDTHS[-1])
         self.to_finer = nn.ModuleList(conv(coarse, fine, 1) for fine, coarse in pairwise(WIDTHS))

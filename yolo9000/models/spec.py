@@ -1,8 +1,11 @@
 """Everything that defines a model except its weights."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from wordtree import WordTree
+
+Resize = Literal["letterbox", "stretch"]
 
 
 @dataclass(frozen=True)
@@ -10,7 +13,7 @@ class Spec:
     """A model's architecture and classes. Nodes are named by id, so a spec stays true when its tree grows."""
 
     backbone: str
-    """A name in `darknet.ARCHITECTURES`, or a timm model."""
+    """A timm model, a name in `darknet.architectures`, or with `cfg` any name."""
     tree: WordTree
     imgsz: int
     """The longer side of the input, in pixels, unless the caller asks for another."""
@@ -26,3 +29,7 @@ class Spec:
     """Nodes beneath which a box is named only when `classes` asks."""
     boxed: list[str] = field(default_factory=list)
     """The classes that had boxes in training."""
+    cfg: str = ""
+    """A Darknet model's layers, as cfg text. The tree, anchors and size above take the place of its own."""
+    resize: Resize = "letterbox"
+    """How a picture is fitted to the input."""

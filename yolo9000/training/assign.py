@@ -60,15 +60,15 @@ def _candidates(network: Network, predictions: Predictions, boxes: Tensor) -> tu
     suits = torch.maximum(sides / anchors, anchors / sides).amax(-1) < body.anchor_ratio  # [T, S, A]
     suits.flatten(1).scatter_(1, shape_iou.flatten(1).argmax(1, keepdim=True), True)
 
-    steps = torch.arange(round(body.scale_xy), device=boxes.device)
-    neighbours, slots = torch.cartesian_prod(steps, steps), torch.arange(anchors.shape[1], device=boxes.device)
     predictors, valid, first = [], [], 0
     for scale, (raw, stride) in enumerate(zip(predictions.raw, body.strides, strict=True)):
         height, width = raw.shape[2:]
+        steps = torch.arange(round(body.scale_xy[scale]), device=boxes.device)
+        neighbours, slots = torch.cartesian_prod(steps, steps), torch.arange(raw.shape[1] // 5, device=boxes.device)
         x, y = ((centres / stride - (len(steps) - 1) / 2).floor().long()[:, None] + neighbours).unbind(-1)
         on_grid = (x >= 0) & (x < width) & (y >= 0) & (y < height)
         predictors.append((first + (y * width + x)[..., None] * len(slots) + slots).flatten(1))
-        valid.append((on_grid[..., None] & suits[:, scale, None]).flatten(1))
+        valid.append((on_grid[..., None] & suits[:, scale, None, : len(slots)]).flatten(1))
         first += height * width * len(slots)
     rows, columns = torch.cat(valid, dim=1).nonzero(as_tuple=True)
     return rows, torch.cat(predictors, dim=1)[rows, columns]

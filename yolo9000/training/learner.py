@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from yolo9000.errors import InputError
-from yolo9000.models import darknet
 from yolo9000.models.checkpoint import load_weights, own_weights
+from yolo9000.models.darknet.fitting import is_darknet
 from yolo9000.models.network import Network
 from yolo9000.training.batches import Batch
 from yolo9000.training.distributed import World
@@ -35,7 +35,7 @@ class Learner:
 
         _freeze(network.train().body.backbone, float(network.spec.published or settings.freeze or 0))
         self._loss = world.parallel(JointLoss(network, settings.pick))
-        pretrained = not settings.scratch and network.spec.backbone not in darknet.ARCHITECTURES
+        pretrained = not settings.scratch and not is_darknet(network.spec)
         groups = _parameter_groups(network, settings.weight_decay, PRETRAINED_RATE if pretrained else 1.0)
         self._optimizer = torch.optim.AdamW(groups, fused=True)
         self._scaler = torch.amp.GradScaler(world.device.type, enabled=self.dtype == torch.float16)

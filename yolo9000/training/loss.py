@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.ops import box_area, complete_box_iou_loss
 
-from yolo9000.models.classifiers import Picks
 from yolo9000.models.network import Network, Predictions
 from yolo9000.training.assign import Assignment, assign
 from yolo9000.training.batches import Targets
@@ -51,7 +50,7 @@ class JointLoss(nn.Module):
         images = (targets.labels >= 0).nonzero().squeeze(1)
         labels = targets.labels[images]
         predictors = self._labelled_predictors(predictions, images, labels)
-        image_class = LABEL_WEIGHT * self._surprise(predictions.pick(images, predictors), labels)
+        image_class = LABEL_WEIGHT * self.network.classifier.loss(predictions.pick(images, predictors), labels)
         if not predictions.raw:
             zero = image_class.new_zeros(())
             return Terms(zero, zero, zero, image_class, zero)
@@ -69,7 +68,7 @@ class JointLoss(nn.Module):
         matched = assign(self.network, predictions, targets)
         positives = matched.images, matched.predictors
         box = complete_box_iou_loss(predictions.boxes[positives], targets.boxes[matched.targets], reduction="sum")
-        box_class = self._surprise(predictions.pick(*positives), targets.nodes[matched.targets])
+        box_class = self.network.classifier.loss(predictions.pick(*positives), targets.nodes[matched.targets])
 
         counted = (targets.labels < 0)[:, None] & ~matched.excused
         counted[self._unannotated(predictions, targets, matched, counted)] = False
@@ -77,14 +76,6 @@ class JointLoss(nn.Module):
         goals = torch.zeros_like(logits).index_put_(positives, matched.iou)
         objectness = F.binary_cross_entropy_with_logits(logits, goals, counted.float(), reduction="sum")
         return BOX_WEIGHT * box, objectness, box_class
-
-    def _surprise(self, picks: Picks, nodes: Tensor) -> Tensor:
-        """-log P(node), summed over the picks: one cross-entropy for each sibling group at and above the node."""
-        return -self._log_prob(picks, nodes).sum()
-
-    def _log_prob(self, picks: Picks, nodes: Tensor) -> Tensor:
-        distinct, places = nodes.unique(return_inverse=True)
-        return self.network.classifier.log_probs(picks, distinct.cpu().numpy()).gather(1, places[:, None]).squeeze(1)
 
     @torch.no_grad()
     def _labelled_predictors(self, predictions: Predictions, images: Tensor, labels: Tensor) -> Tensor:
@@ -94,7 +85,8 @@ class JointLoss(nn.Module):
         if self.pick == "largest":
             merit = box_area(picks.boxes)
         else:
-            merit = objectness.flatten().log() + self._log_prob(picks, labels.repeat_interleave(candidates.shape[1]))
+            nodes = labels.repeat_interleave(candidates.shape[1])
+            merit = objectness.flatten().log() + self.network.classifier.log_prob_of_own(picks, nodes)
         return candidates.gather(1, merit.view_as(candidates).argmax(1, keepdim=True)).squeeze(1)
 
     @torch.no_grad()

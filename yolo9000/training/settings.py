@@ -37,15 +37,21 @@ class Settings:
     """NAME=ID says which node a dataset's class means; NAME=new makes it a new class."""
 
     model: Path | None = None
-    """The checkpoint or run to start from. Without it or --backbone, the default model."""
+    """The checkpoint, run or Darknet model to start from. Without it or --backbone, the default model."""
     backbone: str | None = None
-    """Start a new model instead: darknet19 (YOLOv2), yolo9000, or any timm model."""
+    """Start a new model instead: a Darknet .cfg, a name such as yolo9000, yolov2 or yolov3-tiny, or a timm model."""
+    weights: Path | None = None
+    """Darknet weights for --model or --backbone. They may be partial, as darknet19_448.conv.23 is."""
+    names: str | None = None
+    """The classes of a Darknet --model: a .names, .data or .tree file, voc or coco."""
     scratch: bool = False
     """Start a timm backbone from random weights instead of its published ones."""
     tree: Path | None = None
     """A new model's tree. By default the datasets' classes and their ancestors in the default tree."""
+    flat: bool = False
+    """Give a new model a plain list of classes instead of a tree. OpenCV runs only such Darknet models."""
     anchors: Count | None = None
-    """How many anchors to fit for a new detector. By default 5 for darknet19, and 3 for the others."""
+    """How many anchors to fit for a new detector. By default a Darknet architecture's own number, or 3."""
     freeze: Share | None = None
     """The share of the backbone's layers, from the input on, that stay fixed. By default 1 for published weights."""
 
@@ -100,8 +106,12 @@ class Settings:
             raise InputError("nothing to train on: give --detection DATA, --classification DATA or both")
         if self.model and self.backbone:
             raise InputError("--model starts from a checkpoint and --backbone starts anew: give only one")
-        if not self.backbone and (self.tree or self.scratch):
-            raise InputError("--tree and --scratch describe a new model: give --backbone too")
+        if not self.backbone and (self.tree or self.scratch or self.flat):
+            raise InputError("--tree, --flat and --scratch describe a new model: give --backbone too")
+        if self.tree and self.flat:
+            raise InputError("--tree gives the classes a hierarchy and --flat gives them none: give only one")
+        if self.names and not self.model:
+            raise InputError("--names lists the classes of a Darknet --model; a new model takes those of its data")
         if self.resume and self.overwrite:
             raise InputError("--resume keeps the run and --overwrite replaces it: give only one")
         if self.imgsz is not None:
@@ -115,7 +125,9 @@ class Settings:
 
 _INVOCATION = {"out", "config", "resume", "overwrite"}
 _MAY_CHANGE_ON_RESUME = {"steps", "accumulate", "save_every", "workers", "device"}
-_PATHS = {"out", "detection", "classification", "val", "model", "tree", "config"}
+_PATHS = {"out", "detection", "classification", "val", "model", "weights", "tree", "config"}
+_FILES_OR_NAMES = {"backbone", "names"}
+_DARKNET_SUFFIXES = (".cfg", ".names", ".labels", ".data", ".tree", ".txt", ".list")
 _LISTS = {"detection", "classification", "labels"}
 
 
@@ -162,11 +174,13 @@ def _with_paths(values: dict[str, Any], change: Any) -> dict[str, Any]:
     def changed(value: Any) -> Any:
         return change(Path(value)) if isinstance(value, str | os.PathLike) else value
 
-    return values | {
+    paths = {
         name: [changed(item) for item in value] if isinstance(value, list | tuple) else changed(value)
         for name, value in values.items()
         if name in _PATHS
     }
+    files = (name for name in _FILES_OR_NAMES if str(values.get(name)).lower().endswith(_DARKNET_SUFFIXES))
+    return values | paths | {name: str(changed(values[name])) for name in files}
 
 
 def _validated(values: dict[str, Any]) -> Settings:

@@ -2,18 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
 
 import wordtree
 from wordtree import WordTree
+from yolo9000.darknet.reading import is_cfg, is_darknet_model, read_darknet, read_net
+from yolo9000.darknet.weights import read_weights, set_weights
 from yolo9000.data import Dataset
 from yolo9000.data.anchors import fit_anchors
 from yolo9000.data.labels import parse_overrides, unite
 from yolo9000.errors import InputError
+from yolo9000.media.letterbox import GRID
 from yolo9000.models.backbones import has_published_weights
-from yolo9000.models.checkpoint import Checkpoint, locate
+from yolo9000.models.checkpoint import Checkpoint, locate, own_weights
+from yolo9000.models.darknet import cfg
+from yolo9000.models.darknet.architectures import ARCHITECTURES
+from yolo9000.models.darknet.net import Net
 from yolo9000.models.network import Network, anchor_shape
 from yolo9000.models.spec import Spec
 from yolo9000.training.settings import Settings
@@ -27,16 +34,18 @@ def starting_network(
 ) -> tuple[Network, list[list[str]]]:
     """The network, and for each dataset the id of each of its classes."""
     datasets = [*detection, *classification]
-    earlier = None if settings.backbone else Checkpoint.read(locate(settings.model))
+    earlier = None if settings.backbone else _earlier(settings)
     base = earlier.spec.tree if earlier else wordtree.load(settings.tree) if settings.tree else None
     tree, classes = _united_tree(base, datasets, parse_overrides(settings.labels))
+    if settings.flat:
+        ids = list(dict.fromkeys(class_id for part in classes for class_id in part))
+        tree = WordTree(ids, [tree.names[tree.index(class_id)] for class_id in ids], [-1] * len(ids))
 
     if earlier:
-        spec = replace(earlier.spec, tree=tree, imgsz=settings.imgsz or earlier.spec.imgsz)
+        imgsz = settings.imgsz or earlier.spec.imgsz + -earlier.spec.imgsz % GRID
+        spec = replace(earlier.spec, tree=tree, imgsz=imgsz, resize="letterbox")  # as training shows pictures
     else:
-        assert settings.backbone
-        published = not settings.scratch and has_published_weights(settings.backbone)
-        spec = Spec(settings.backbone, tree, settings.imgsz or 224, published=published)
+        spec = _new_spec(settings, tree)
     if detection and not spec.anchors:
         spec = replace(spec, imgsz=settings.imgsz or 416)
         spec = replace(spec, anchors=fitted_anchors(spec, detection, settings.anchors))
@@ -51,6 +60,8 @@ def starting_network(
     network = Network(spec)
     if earlier:
         _inherit(network, earlier)
+    elif settings.weights:
+        _take_hidden_layers(network, read_net(settings.backbone), settings.weights)
     if settings.freeze not in (None, 1):
         network.spec = replace(spec, published=False)  # the backbone will change, so checkpoints must hold it
     return network, classes
@@ -58,11 +69,44 @@ def starting_network(
 
 def fitted_anchors(spec: Spec, detection: Sequence[Dataset], count: int | None = None) -> list[list[list[float]]]:
     """k-means anchors for a detector on `spec`'s backbone, the smallest at the finest scale."""
-    scales, usual = anchor_shape(spec.backbone)
+    scales, usual = anchor_shape(spec)
     if (count or usual) % scales:
         raise InputError(f"{spec.backbone} predicts at {scales} scales, so --anchors must be a multiple of {scales}")
     sizes = np.concatenate([dataset.box_sizes() for dataset in detection]) * spec.imgsz
     return fit_anchors(sizes, count or usual).reshape(scales, -1, 2).astype(float).round(1).tolist()
+
+
+def _earlier(settings: Settings) -> Checkpoint:
+    if not is_darknet_model(settings.model, settings.weights):
+        if settings.names:
+            raise InputError("a checkpoint carries its own classes: --names is for a Darknet model")
+        return Checkpoint.read(locate(settings.model))
+    _trainable(settings.model)
+    torch.manual_seed(settings.seed)  # for the layers that partial weights lack
+    network, _ = read_darknet(settings.model, settings.weights, settings.names, partial=True)
+    return Checkpoint(network.spec, own_weights(network))
+
+
+def _new_spec(settings: Settings, tree: WordTree) -> Spec:
+    name, imgsz = settings.backbone or "", settings.imgsz or 224
+    if name in ARCHITECTURES or is_cfg(name):
+        return Spec(Path(name).stem, tree, imgsz, cfg=cfg.write(_trainable(name)))
+    if settings.weights:
+        raise InputError(f"--weights is for Darknet's architectures, and {name} is none: leave it out")
+    return Spec(name, tree, imgsz, published=not settings.scratch and has_published_weights(name))
+
+
+def _trainable(model: str | Path | None) -> Net:
+    net = read_net(model)
+    if net.grid != GRID:
+        raise InputError(f"{model} runs here but cannot be trained: its input's sides must be free in steps of {GRID}")
+    return net
+
+
+def _take_hidden_layers(network: Network, net: Net, path: Path) -> None:
+    """A new model has classes and anchors of its own, so the heads in the file are of no use to it."""
+    hidden = {int(index) for index, _ in network.body.backbone.named_children()} - {head.linear for head in net.heads}
+    set_weights(network, {i: arrays for i, arrays in read_weights(path, net, partial=True).items() if i in hidden})
 
 
 def _united_tree(
@@ -110,10 +154,11 @@ def _inherit(network: Network, earlier: Checkpoint) -> None:
     before, after = (spec.learned if spec.prior else spec.tree.ids for spec in (earlier.spec, network.spec))
     place = {node_id: row for row, node_id in enumerate(after)}
     rows = [place[node_id] for node_id in before]
-    same_features = bool(earlier.spec.anchors) == bool(network.spec.anchors) or network.spec.backbone == "yolo9000"
     state = network.state_dict()
+    same_features = all(name in earlier.weights for name in own_weights(network) if name.startswith("body."))
     for name, tensor in earlier.weights.items():
-        if name not in ("classifier.weight", "classifier.bias"):
+        if name in ("classifier.weight", "classifier.bias"):
+            if same_features and tensor.shape[2:] == state[name].shape[2:]:
+                state[name][:, rows] = tensor.to(state[name].dtype)
+        elif name in state:
             state[name].copy_(tensor)
-        elif same_features:
-            state[name][:, rows] = tensor.to(state[name].dtype)

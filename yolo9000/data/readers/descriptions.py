@@ -54,7 +54,7 @@ def read_yaml(file: Path) -> Description:
     return Description(names, splits, str(fields.get("path") or ""))
 
 
-def read_darknet_data(file: Path, boxes: bool) -> Description:
+def darknet_data_fields(file: Path) -> dict[str, str]:
     fields: dict[str, str] = {}
     for line, row in rows(read_text(file)):
         if not row.startswith(("#", ";")):
@@ -62,6 +62,11 @@ def read_darknet_data(file: Path, boxes: bool) -> Description:
             if not equals:
                 raise InputError(f"{file}, line {line}: expected KEY = VALUE, not {row[:40]!r}")
             fields.setdefault(key.strip().lower(), value.strip())  # the first one counts, as in Darknet
+    return fields
+
+
+def read_darknet_data(file: Path, boxes: bool) -> Description:
+    fields = darknet_data_fields(file)
     names_file = fields.get("labels") or fields.get("names")
     if not names_file:
         raise InputError(f"{file}: no `names` or `labels`; one must give the file of class names")

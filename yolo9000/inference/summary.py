@@ -1,0 +1,116 @@
+"""A model in words: its layers, operations, parameters and classes."""
+
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from wordtree.outline import outline
+from yolo9000.darknet.reading import is_cfg, is_darknet_model, read_net, read_spec
+from yolo9000.darknet.weights import read_weights
+from yolo9000.inference.model import load
+from yolo9000.models.darknet.body import DarknetBody
+from yolo9000.models.darknet.fitting import input_size
+from yolo9000.models.darknet.layers import Anchored, Convolutional, Layer, MaxPool
+from yolo9000.models.darknet.net import Net
+from yolo9000.models.network import Network
+from yolo9000.models.spec import Spec
+
+MAX_TREE_LINES = 200
+
+
+class Row(NamedTuple):
+    name: str
+    output: str
+    parameters: int
+    operations: int
+
+
+def summarise(
+    model: str | None, weights: Path | None, names: str | None, imgsz: int | None, depth: int
+) -> Iterator[str]:
+    """The lines of `yolo9000 info`. Darknet's layers are counted from their description, without building them."""
+    if not is_darknet_model(model, weights):
+        network = load(model, names=names, device="cpu").network
+        imgsz = imgsz or network.spec.imgsz
+        if isinstance(network.body, DarknetBody):
+            yield from _darknet_table(network.spec.backbone, network.body.net, imgsz)
+        else:
+            yield from _table(network.spec.backbone, (imgsz, imgsz), _module_rows(network, imgsz))
+        yield from _classes(network.spec, depth)
+        return
+
+    net, path = read_net(model), Path(model or "").expanduser()
+    yield from _darknet_table(path.stem, net, imgsz or max(net.width, net.height))
+    if weights:
+        held = max(read_weights(weights.expanduser(), net, partial=True))
+        yield f"{weights} holds {'all layers' if held == max(h.linear for h in net.heads) else f'layers 0 to {held}'}."
+    if is_cfg(path) or weights or names:
+        spec, files = read_spec(net, path, weights, names)
+        yield from _classes(spec, depth)
+        yield from (f"Read {file}" for file in dict.fromkeys(files) if file.is_file())
+
+
+def _darknet_table(name: str, net: Net, imgsz: int) -> Iterator[str]:
+    width, height = input_size(net, imgsz)
+    net = replace(net, width=width, height=height)
+    rows = [
+        Row(f"{index:3} {_layer(layer)}", str(net.shapes[index]), net.floats(index), net.operations(index))
+        for index, layer in enumerate(net.layers)
+    ]
+    yield from _table(name, (width, height), rows)
+    if isinstance(net.head, Anchored):
+        dense = sum(net.operations(head.linear) for head in net.heads) * net.classes / (5 + net.classes)
+        yield f"{dense / 1e9:.2f} billion of these are class channels, which are computed only for boxes that matter."
+
+
+def _layer(layer: Layer) -> str:
+    if isinstance(layer, Convolutional | MaxPool):
+        window = f"{layer.size} x {layer.size}" + (f" / {layer.stride}" if layer.stride > 1 else "")
+        return f"{layer.section} {window} {getattr(layer, 'activation', '')}".rstrip()
+    shown = (item.name for item in fields(layer) if item.name in ("layers", "from_", "stride", "mask"))
+    return " ".join([layer.section, *(str(getattr(layer, name)).strip("(,)") for name in shown)])
+
+
+def _module_rows(network: Network, imgsz: int) -> list[Row]:
+    """The parts of a network on a timm backbone, counted in one pass over a blank image."""
+    parts = dict(network.body.named_children()) | {"box_heads": network.box_heads, "classifier": network.classifier}
+    paths = {module: f"{type(network).__name__}.{path}" for path, module in network.named_modules()}
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        network.requires_grad_(False)(torch.zeros(1, imgsz, imgsz, 3, dtype=torch.uint8))
+    counts = {path: sum(kinds.values()) for path, kinds in counter.get_flop_counts().items()}
+
+    def operations(module: nn.Module) -> int:
+        """A list of modules is never called itself."""
+        return counts.get(paths[module]) or sum(map(operations, module.children()))
+
+    return [Row(name, "", sum(p.numel() for p in part.parameters()), operations(part)) for name, part in parts.items()]
+
+
+def _table(name: str, size: tuple[int, int], rows: list[Row]) -> Iterator[str]:
+    width = max(len(row.name) for row in rows)
+    yield f"{name} at {size[0]} x {size[1]}\n"
+    yield f"{'layer':{width}}{'output' if rows[0].output else '':>19}{'parameters':>13}{'operations':>17}"
+    for row in rows:
+        parameters, operations = (f"{count:,}" if count else "" for count in (row.parameters, row.operations))
+        yield f"{row.name:{width}}{row.output:>19}{parameters:>13}{operations:>17}".rstrip()
+    parameters, operations = (
+        f"{sum(row.parameters for row in rows):,}",
+        f"{sum(r.operations for r in rows) / 1e9:.2f}",
+    )
+    yield f"\n{parameters} parameters, {operations} billion operations."
+
+
+def _classes(spec: Spec, depth: int) -> Iterator[str]:
+    for anchors in spec.anchors:
+        yield "Anchors in pixels: " + ", ".join(f"{width:.0f} x {height:.0f}" for width, height in anchors)
+    yield f"Pictures are fitted by {spec.resize}.\n\nClasses ({spec.tree.summary()})"
+    lines = outline(spec.tree, depth=depth - 1)
+    yield from islice(lines, MAX_TREE_LINES)
+    if rest := sum(1 for _ in lines):
+        yield f"... and {rest:,} more"
