@@ -28,7 +28,7 @@ def read_classes(names: str | Path) -> Classes:
         return Classes(wordtree.load(path), [path, path.with_suffix(".names")])
     if path.suffix.lower() == ".data":
         fields = darknet_data_fields(path)
-        lists = [find(path, fields[key]) for key in ("names", "labels") if fields.get(key)]
+        lists = [find(path.absolute(), fields[key]) for key in ("names", "labels") if fields.get(key)]
         if not lists:
             raise InputError(f"{path}: no `names` or `labels`; one must give the file of class names")
     else:

@@ -15,6 +15,8 @@ from yolo9000.models.darknet.layers import Layer, Region, Softmax, Yolo
 if TYPE_CHECKING:
     from yolo9000.inference.model import Model
 
+MARK = "# Written by yolo9000 export\n"
+
 
 def export_darknet(model: "Model", out: Path) -> list[Path]:
     """Write NAME.cfg, .weights, .names, .labels and .data, and for a hierarchy .tree and .map. Returns their paths.
@@ -40,9 +42,7 @@ def export_darknet(model: "Model", out: Path) -> list[Path]:
     if tree.depth > 1:
         suffixes += ["tree", "map"] if model.can_detect and model.boxed else ["tree"]
     paths = {suffix: named.with_suffix(f".{suffix}") for suffix in suffixes}
-    for path in paths.values():
-        if path.exists() and any(map(path.samefile, filter(Path.exists, model.files))):
-            raise InputError(f"{path} is one of the model's own files: export to another name or folder")
+    _check_replaceable(paths, model.files)
     entries = {suffix: path.name for suffix, path in paths.items()}
 
     if "tree" in paths:
@@ -55,10 +55,19 @@ def export_darknet(model: "Model", out: Path) -> list[Path]:
     _write(paths["data"], f"classes={len(tree)}\nnames={entries['names']}\nlabels={entries['labels']}\n")
     write_weights(paths["weights"], body.net, get_weights(model.network))
     layers = tuple(_naming_files(layer, entries) for layer in body.net.layers)
-    _write(
-        paths["cfg"], cfg.write(replace(body.net, layers=layers, letter_box=model.network.spec.resize == "letterbox"))
-    )
+    net = replace(body.net, layers=layers, letter_box=model.network.spec.resize == "letterbox")
+    _write(paths["cfg"], MARK + cfg.write(net))
     return list(paths.values())
+
+
+def _check_replaceable(paths: dict[str, Path], inputs: tuple[Path, ...]) -> None:
+    """Only an earlier export is replaced: a namesake such as obj.data is likely the user's own work."""
+    is_export = paths["cfg"].is_file() and paths["cfg"].read_bytes().startswith(MARK.encode())
+    for path in filter(Path.exists, paths.values()):
+        if any(map(path.samefile, filter(Path.exists, inputs))):
+            raise InputError(f"{path} is one of the model's own files: export to another name or folder")
+        if not is_export:
+            raise InputError(f"{path} exists and is not from an earlier export: choose another name or folder")
 
 
 def _naming_files(layer: Layer, entries: dict[str, str]) -> Layer:

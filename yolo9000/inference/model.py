@@ -185,7 +185,7 @@ class Model:
                 names = [(wanted or self.tree).names[label] for label in labels]
                 nodes = wanted.nodes[labels] if wanted else labels
                 everything = Detections(boxes, scores, nodes, names, path_probs, self.tree, frame.released())
-                yield everything[np.all(boxes[:, 2:] > boxes[:, :2], axis=1)]  # not those that lay in the margin
+                yield everything[(boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])]  # not those in the margin
 
         return answer
 

@@ -1,0 +1,96 @@
+import struct
+
+import pytest
+import torch
+
+import yolo9000
+from yolo9000 import InputError
+from yolo9000.darknet import export_darknet, read_darknet
+from yolo9000.darknet.reading import read_net
+from yolo9000.darknet.weights import get_weights, read_weights, write_weights
+from yolo9000.models.checkpoint import Checkpoint, own_weights
+
+
+@pytest.mark.parametrize("kind", ["region", "yolo", "classifier", "connected", "detection"])
+def test_the_same_floats_come_back_through_a_checkpoint(make_model, texts, kind, tmp_path, picture):
+    path = make_model(texts[kind])
+    model = yolo9000.load(path)
+    Checkpoint(model.network.spec, own_weights(model.network)).save(tmp_path / "model.safetensors")
+    written = export_darknet(yolo9000.load(tmp_path / "model.safetensors"), tmp_path / "out")
+    assert (tmp_path / "out" / "model.weights").read_bytes() == path.with_suffix(".weights").read_bytes()
+    again = yolo9000.load(written[0])
+    assert again.tree == model.tree
+    assert again.classify(picture).to_dict() == model.classify(picture).to_dict()
+    if model.can_detect:
+        assert again.detect(picture, conf=0.1).to_dict() == model.detect(picture, conf=0.1).to_dict()
+
+
+@pytest.mark.parametrize(
+    ("folder", "header"), [("yolo-lite-voc-trial3-bn", 16), ("yolo-fastest-1.1-coco", 20), ("toy-tree", 20)]
+)
+def test_published_files_keep_their_floats(samples, folder, header, tmp_path):
+    (path,), (weights,) = (samples.glob(f"{folder}/*.{suffix}") for suffix in ("cfg", "weights"))
+    model = yolo9000.load(path, weights=weights)
+    export_darknet(model, tmp_path / "copy.weights")
+    assert (tmp_path / "copy.weights").read_bytes()[20:] == weights.read_bytes()[header:]
+    assert yolo9000.load(tmp_path / "copy.cfg").network.spec.anchors == model.network.spec.anchors
+    assert yolo9000.load(tmp_path / "copy.cfg").tree == model.tree
+
+
+def test_old_files_hold_their_matrices_transposed(make_model, texts):
+    path = make_model(texts["connected"])
+    net, file = read_net(path), path.with_suffix(".weights")
+    weights = read_weights(file, net)
+    turned = {i: {k: v.T if k == "matrix" else v for k, v in arrays.items()} for i, arrays in weights.items()}
+    write_weights(file, net, turned)
+    file.write_bytes(struct.pack("<4i", 1001, 0, 0, 7) + file.read_bytes()[20:])
+    torch.testing.assert_close(read_weights(file, net), weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("change", [-4, 4, -1])
+def test_a_file_of_the_wrong_size_is_refused_with_both_sizes(make_model, texts, change):
+    path = make_model(texts["region"])
+    whole = path.with_suffix(".weights").read_bytes()
+    path.with_suffix(".weights").write_bytes((whole + bytes(4))[: len(whole) + change])
+    for partial in (False, True):
+        with pytest.raises(InputError, match=f"has {len(whole) + change:,} bytes.* take {len(whole):,}"):
+            read_darknet(path, partial=partial)
+
+
+def test_a_partial_file_is_only_a_start_for_training(make_model, texts, random_weights):
+    path = make_model(texts["region"])
+    net = read_net(path)
+    front = {index: arrays for index, arrays in random_weights(net).items() if index < 3}
+    write_weights(path.with_suffix(".weights"), net, front)
+    with pytest.raises(InputError, match="only layers 0 to 2"):
+        yolo9000.load(path)
+    loaded = get_weights(read_darknet(path, partial=True)[0])
+    torch.testing.assert_close({index: loaded[index] for index in front}, front, rtol=0, atol=0)
+
+
+def test_diverged_weights_are_refused(make_model, texts):
+    file = make_model(texts["region"]).with_suffix(".weights")
+    file.write_bytes(file.read_bytes()[:-4] + struct.pack("<f", float("nan")))
+    with pytest.raises(InputError, match="layer 8 holds NaN"):
+        yolo9000.load(file.with_suffix(".cfg"))
+
+
+def test_an_export_never_replaces_the_models_own_files(make_model, texts):
+    path = make_model(texts["region"])
+    with pytest.raises(InputError, match="one of the model's own files"):
+        export_darknet(yolo9000.load(path), path)
+    assert path.read_text() == texts["region"]
+
+
+def test_an_export_replaces_only_an_earlier_one(make_model, texts, tmp_path):
+    model = yolo9000.load(make_model(texts["region"]))
+    assert export_darknet(model, tmp_path / "new.cfg") == export_darknet(model, tmp_path / "new.cfg")
+    (tmp_path / "obj.data").write_text("train = mine.txt")
+    with pytest.raises(InputError, match=r"obj\.data exists"):
+        export_darknet(model, tmp_path / "obj.cfg")
+
+
+def test_a_timm_backbone_has_no_darknet_files(tiny_checkpoint, tmp_path):
+    with pytest.raises(InputError, match="Darknet has no layers for this model's backbone, test_resnet"):
+        export_darknet(yolo9000.load(tiny_checkpoint), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
