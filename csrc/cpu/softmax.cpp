@@ -31,6 +31,12 @@ int64_t open(Batch& batch, const Tree& tree, int64_t first, bool absolute, const
   return count;
 }
 
+// A block's rows are more streams than the processor's own prefetcher keeps up with.
+template <int ForWriting>
+void prefetch_after(const void* address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + 256), ForWriting);
+}
+
 // The rows that share a vector.
 struct Block {
   int64_t first, rows;
@@ -41,7 +47,12 @@ struct Block {
     for (; from.stride[1] == 1 && node + kLanes <= nodes; node += kLanes) {
       Vector square[kLanes];
 #pragma GCC unroll 16
-      for (int64_t i = 0; i < kLanes; ++i) square[i] = load_adjacent(from, from.offset(row(i), node));
+      for (int64_t i = 0; i < kLanes; ++i) {
+        const int64_t offset = from.offset(row(i), node);
+        prefetch_after<0>(static_cast<const char*>(from.data) +
+                          offset * (from.precision == Precision::kFloat32 ? 4 : 2));
+        square[i] = load_adjacent(from, offset);
+      }
       transpose(square, Lanes{});
 #pragma GCC unroll 16
       for (int64_t i = 0; i < kLanes; ++i) by_node[node + i] = square[i];
@@ -60,7 +71,9 @@ struct Block {
       transpose(square, Lanes{});
 #pragma GCC unroll 16
       for (int64_t i = 0; i < kLanes; ++i) {
-        if (i < rows) memcpy(&to(first + i, node), &square[i], sizeof(Vector));
+        if (i >= rows) break;
+        prefetch_after<1>(&to(first + i, node));
+        memcpy(&to(first + i, node), &square[i], sizeof(Vector));
       }
     }
     for (; node < nodes; ++node) {

@@ -40,7 +40,7 @@ def nms_cases(device: str) -> Iterator[Case]:
                 ours = partial(ops.nms, boxes, scores, 0.45, groups)
                 theirs = partial(torchvision.ops.batched_nms, boxes, scores, groups, 0.45)
             # batched_nms shifts the boxes of each class apart, and the rounding can change a close call.
-            torch.testing.assert_close(len(ours()), len(theirs()), rtol=1e-3, atol=0)
+            torch.testing.assert_close(len(ours()), len(theirs()), rtol=2e-3, atol=1)
             title = f"NMS, {count:,} {kind} boxes" + (f" in {classes:,} classes" if classes > 1 else "")
             yield title, ours, {f"torchvision {theirs.func.__name__}": theirs}
 

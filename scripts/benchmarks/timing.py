@@ -9,11 +9,14 @@ from pathlib import Path
 
 import torch
 
+TURN = 0.02  # seconds
+
 
 def race(contenders: Mapping[str, Callable[[], object]], seconds: float = 1.0, device: str = "cpu") -> dict[str, float]:
     """The median seconds of one call of each contender, after a warm-up, waiting for a GPU to finish.
 
     They take turns for about `seconds`, and at least three times, so that a busy spell slows all of them alike.
+    A quick call is repeated within its turn, so that it is not timed on caches that its rival has just emptied.
     """
     wait = torch.cuda.synchronize if device.startswith("cuda") else lambda: None
 
@@ -29,7 +32,10 @@ def race(contenders: Mapping[str, Callable[[], object]], seconds: float = 1.0, d
     deadline, rounds = time.perf_counter() + seconds, 0
     while rounds < 3 or time.perf_counter() < deadline:
         for name, run in contenders.items():
+            turn_ends = time.perf_counter() + min(TURN, seconds / 5)
             samples[name].append(timed(run))
+            while time.perf_counter() < turn_ends:
+                samples[name].append(timed(run))
         rounds += 1
     return {name: statistics.median(times) for name, times in samples.items()}
 

@@ -52,6 +52,7 @@ def _run(boxes: Tensor, scores: Tensor, iou: float, groups: Tensor | None) -> Te
         return indices.resize_(launch("nms", boxes, scores, iou, groups, indices))
 
     # On a GPU torch does the sorting, and lends the kernel its workspace. The last line alone waits for the device.
+    scores = scores.float() + 0  # the sort goes by bits, and adding leaves only one kind of zero and of NaN
     order = ranking = scores.argsort(descending=True, stable=True)
     if groups is not None:
         groups, by_group = groups[ranking].sort(stable=True)
