@@ -66,7 +66,8 @@ def _darknet_table(name: str, net: Net, imgsz: int) -> Iterator[str]:
     yield from _table(name, (width, height), rows)
     if isinstance(net.head, Anchored):
         dense = sum(net.operations(head.linear) for head in net.heads) * net.classes / (5 + net.classes)
-        yield f"{dense / 1e9:.2f} billion of these are class channels, which are computed only for boxes that matter."
+        share = dense / sum(row.operations for row in rows)
+        yield f"{share:.1%} of the operations are for class channels, which are computed only for boxes that matter."
 
 
 def _layer(layer: Layer) -> str:
