@@ -12,18 +12,31 @@ from yolo9000.errors import InputError
 
 if TYPE_CHECKING:
     from yolo9000.evaluation import evaluate
+    from yolo9000.export import OnnxModel, export_onnx
     from yolo9000.inference.model import Model, load
     from yolo9000.results import Classification, Detections
     from yolo9000.training.trainer import train
 
-__all__ = ["Classification", "Detections", "InputError", "Model", "evaluate", "load", "train"]
+__all__ = [
+    "Classification",
+    "Detections",
+    "InputError",
+    "Model",
+    "OnnxModel",
+    "evaluate",
+    "export_onnx",
+    "load",
+    "train",
+]
 
 # Imported on first use, so that the command line starts without torch.
 _HOMES = {
     "Classification": "results",
     "Detections": "results",
     "Model": "inference.model",
+    "OnnxModel": "export",
     "evaluate": "evaluation",
+    "export_onnx": "export",
     "load": "inference.model",
     "train": "training.trainer",
 }

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import tyro
 
 import yolo9000
+from yolo9000.errors import InputError
 
 if TYPE_CHECKING:
     from yolo9000.inference.model import Model
@@ -30,4 +31,8 @@ class ModelOptions(ModelFiles):
     """Such as cpu or cuda:1. By default, a GPU if there is one."""
 
     def load(self) -> "Model":
+        if self.model and self.model.lower().endswith(".onnx"):
+            if self.weights or self.names or self.resize or self.device not in (None, "cpu"):
+                raise InputError("an ONNX file runs as it is, on the CPU: drop --weights, --names, --resize, --device")
+            return yolo9000.OnnxModel(self.model)
         return yolo9000.load(self.model, weights=self.weights, names=self.names, resize=self.resize, device=self.device)

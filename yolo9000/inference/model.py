@@ -209,7 +209,7 @@ class Model:
     ) -> Generator[tuple[Any, ...]]:
         """Only pictures of one input shape share a step, so no result depends on its neighbours."""
         batch = options.batch or (GPU_BATCH if self.device.type == "cuda" and not source.live else 1)
-        with closing(iter(source)) as stream, _progress_bar(source, progress) as bar:
+        with closing(iter(source)) as stream, progress_bar(source, progress) as bar:
             while window := [(frame, self.fit(frame.pixels, options.imgsz)) for frame in islice(stream, batch)]:
                 by_shape = defaultdict(list)
                 for place, (_, letterbox) in enumerate(window):
@@ -263,6 +263,6 @@ def _gathered(source: Frames, results: Iterator[Result]) -> Result | list[Result
     return found if source.kind == "images" else next(iter(found), None)
 
 
-def _progress_bar(source: Frames, wanted: bool) -> tqdm:
+def progress_bar(source: Frames, wanted: bool) -> tqdm:
     shown = wanted and source.kind != "image"
     return tqdm(total=source.total if shown else None, disable=not shown, unit="image", leave=False)

@@ -30,6 +30,8 @@ class Scene:
         columns, column_weights = _span(boxes[:, 0::2] * (width / self.size[1]), width)
         taps = (images[:, None, None] * (height + 1) + rows[:, :, None]) * (width + 1) + columns[:, None, :]
         weights = row_weights[:, :, None] * column_weights[:, None, :]
+        if torch.compiler.is_exporting():  # where embedding_bag becomes a loop over the boxes
+            return (weights.flatten(1)[:, None] @ self._sums[taps.flatten(1)]).squeeze(1)
         return F.embedding_bag(taps.flatten(1), self._sums, mode="sum", per_sample_weights=weights.flatten(1))
 
     @cached_property

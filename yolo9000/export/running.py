@@ -1,0 +1,103 @@
+"""An exported file behind `Model`'s interface, so that it can be evaluated like the model that it came from."""
+
+import os
+from collections.abc import Callable, Generator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import torch
+from onnxruntime.capi import onnxruntime_pybind11_state as ort
+
+from wordtree import WordTree
+from yolo9000.errors import InputError
+from yolo9000.export.description import Description
+from yolo9000.inference.classes import ClassList
+from yolo9000.inference.model import Model, progress_bar
+from yolo9000.inference.options import Classify, Detect, DetectOptions
+from yolo9000.media.sources import ErrorHandler, Frame, Frames, frames
+from yolo9000.results import Detections
+
+REFUSALS = (ort.Fail, ort.InvalidArgument, ort.InvalidGraph, ort.InvalidProtobuf, ort.NotImplemented)
+Answerer = Callable[[Frame, list[np.ndarray]], Detections]
+
+
+def open_session(model: bytes) -> onnxruntime.InferenceSession:
+    """On the CPU, with as many threads as torch may use."""
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = torch.get_num_threads()
+    return onnxruntime.InferenceSession(model, settings, ["CPUExecutionProvider"])
+
+
+class OnnxModel(Model):
+    """Runs a file from `export_onnx` on the CPU, a picture at a time.
+
+    The file's options are built in. `conf` may be higher and `classes` a part of its list; the rest must be the same.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        try:
+            self._session = open_session(self.path.read_bytes())
+            self.description = Description.from_metadata(self._session.get_modelmeta().custom_metadata_map)
+        except (*REFUSALS, KeyError, ValueError) as error:
+            raise InputError(f"{path} is not a whole file from yolo9000 export: check the path") from error
+        self.tree, self.files = WordTree.from_dict(self.description.tree), (self.path.absolute(),)
+        self.can_detect, self.boxed = True, frozenset(self.description.boxed)
+        self._nodes = np.array([self.tree.index(id_) for id_ in self.description.ids])
+
+    def __repr__(self) -> str:
+        return f"<yolo9000 detector in {self.path.name}: {len(self.tree):,} nodes, ONNX Runtime>"
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device("cpu")
+
+    def ask(
+        self,
+        source: Any,
+        questions: Sequence[Detect | Classify],
+        *,
+        imgsz: int | None = None,
+        batch: int | None = None,
+        bgr: bool = False,
+        on_error: ErrorHandler | None = None,
+        progress: bool = False,
+    ) -> Generator[tuple[Any, ...]]:
+        answerers = [self._answerer(question, imgsz) for question in questions]
+        return self._answers(frames(source, on_error, bgr=bgr), answerers, progress)
+
+    def _answers(self, source: Frames, answerers: list[Answerer], progress: bool) -> Generator[tuple[Any, ...]]:
+        height, width, _ = self._session.get_inputs()[0].shape
+        with progress_bar(source, progress) as bar:
+            for frame in source:
+                if isinstance(height, int) and (height, width) != (frame.height, frame.width):
+                    raise InputError(f"{self.path} takes only {width}x{height}, unlike {frame}: export without --shape")
+                outputs = self._session.run(None, {"image": frame.pixels})
+                bar.update()
+                yield tuple(answer(frame, outputs) for answer in answerers)
+
+    def _answerer(self, question: Detect | Classify, imgsz: int | None) -> Answerer:
+        if isinstance(question, Classify):
+            raise InputError(f"{self.path} only detects: classify with the model that it was exported from")
+        self._check(DetectOptions(question.conf, question.hier, question.iou, None, imgsz, question.max_det))
+        wanted = None if question.classes is None else ClassList.parse(self.tree, question.classes)
+        if wanted and not (self.description.listed and np.isin(wanted.nodes, self._nodes).all()):
+            raise InputError(f"{self.path} does not score all of these classes: export it again with --classes")
+
+        def answer(frame: Frame, outputs: list[np.ndarray]) -> Detections:
+            boxes, scores, labels, path_probs = (column[outputs[1] >= question.conf] for column in outputs)
+            nodes = self._nodes[labels]
+            rows, labels = np.nonzero(nodes[:, None] == wanted.nodes) if wanted else (np.arange(len(labels)), labels)
+            names = [(wanted or self.description).names[label] for label in labels]
+            return Detections(boxes[rows], scores[rows], nodes[rows], names, path_probs[rows], self.tree, frame)
+
+        return answer
+
+    def _check(self, options: DetectOptions) -> None:
+        for name, own in self.description.options.items():
+            asked = getattr(options, name)
+            if asked not in (None, own) and not (name == "conf" and asked > own):
+                flag = f"--{name.replace('_', '-')} {asked}"
+                raise InputError(f"{self.path} has {name} {own} built in: ask for that, or export again with {flag}")
