@@ -1,5 +1,5 @@
 # Stage 2: four classification images to each detection image.
-steps: 1200
+steps: 600
 batch: 160
 ratio: 4
 lr: 0.0002

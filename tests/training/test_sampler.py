@@ -47,7 +47,7 @@ def test_epochs_and_seeds_differ_in_order_and_augmentation():
         return [sampler.draw(50 * number + place) for place in range(50)]
 
     epochs = [epoch(0, 0), epoch(0, 1), epoch(1, 0)]
-    assert len({tuple(draw.index for draw in draws) for draws in epochs}) == 3
+    assert len({tuple(draw.image for draw in draws) for draws in epochs}) == 3
     assert len({draw.seed for draws in epochs for draw in draws}) == 150
 
 

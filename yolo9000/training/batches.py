@@ -93,9 +93,9 @@ class BatchMaker(data.Dataset):
 
     def _example(self, draw: Draw, size: int, unreadable: list[str]) -> _Example:
         source, rng = self.sources[draw.dataset], np.random.default_rng(draw.seed)
-        indices, zoom = [draw.index], ZOOM_BOXED if source.boxed else ZOOM_LABELLED
+        indices, zoom = [draw.image], ZOOM_BOXED if source.boxed else ZOOM_LABELLED
         if source.boxed and rng.uniform() < self.mosaic:  # from one dataset, so that the tiles annotate the same things
-            indices, zoom = [draw.index, *rng.integers(len(source.dataset), size=3)], ZOOM_TILE
+            indices, zoom = [draw.image, *rng.integers(len(source.dataset), size=3)], ZOOM_TILE
         samples, pictures = zip(*(_readable(source.dataset, i, rng, unreadable) for i in indices), strict=True)
         placed = augment(pictures, size, zoom, self.flip, rng)
 

@@ -19,7 +19,7 @@ DETECTION, CLASSIFICATION, SIZES, AUGMENTATION = range(4)  # independent streams
 class Draw(NamedTuple):
     dataset: int
     """Counts the detection sets, then the classification sets."""
-    index: int
+    image: int
     seed: tuple[int, ...]
 
 
