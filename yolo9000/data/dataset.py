@@ -55,6 +55,7 @@ class Dataset:
     Attributes:
         name, split, format: what was read. `split` is empty if the dataset has no named splits.
         classes: the dataset's own names or synset ids.
+        branches: each class's levels, such as ("adidas", "symbol"); just its name if it has none.
         class_ids: what its files call each class: COCO's category id, else the class's number.
         exhaustive: whether every image is annotated for all of `classes`, and not just for those it shows.
         dropped: what was left out, by reason.
@@ -77,6 +78,8 @@ class Dataset:
         self.name, self.split, self.format, self.root = name, split, header.format, Path(header.root)
         self.classes = tuple(header.classes[number] for number in self._shown)
         self.class_ids = tuple(header.class_ids[number] for number in self._shown)
+        branches = header.branches or list(map(_levels, header.classes))
+        self.branches = tuple(tuple(branches[number]) for number in self._shown)
         self.has_boxes, self.exhaustive, self.dropped = header.has_boxes, header.exhaustive, header.dropped
 
     def __reduce__(self) -> tuple:
@@ -111,12 +114,12 @@ class Dataset:
     def counts(self) -> np.ndarray:
         """int64 [classes]: the boxes of each class, difficult and crowd ones too; without boxes, its images."""
         labels = self._boxes()[0]["label"] if self.has_boxes else self._columns.labels[self._row_numbers()]
-        return np.bincount(labels, minlength=len(self._renumber))[self._shown]
+        return np.bincount(labels[labels >= 0], minlength=len(self._renumber))[self._shown]
 
     def backgrounds(self) -> int:
-        """How many images of a set with boxes have none."""
+        """How many images have no box or, in a set without boxes, no label."""
         if not self.has_boxes:
-            return 0
+            return len(self) - int(self.counts().sum())
         return int(np.count_nonzero(~np.isin(self._row_numbers(), self._boxes()[1])))
 
     def ignored(self) -> int:
@@ -155,6 +158,12 @@ class Dataset:
         boxes = columns.boxes[np.arange(counts.sum()) + np.repeat(starts - (counts.cumsum() - counts), counts)]
         shown = self._renumber[boxes["label"]] >= 0
         return boxes[shown], np.repeat(rows, counts)[shown]
+
+
+def _levels(name: str) -> list[str]:
+    """The levels of "a > b" or, failing that, of "a/b"."""
+    levels = [level.strip() for level in name.split(">" if ">" in name else "/")]
+    return levels if all(levels) else [name]
 
 
 def _part(values: np.ndarray, ends: np.ndarray, row: int) -> np.ndarray:

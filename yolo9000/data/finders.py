@@ -3,52 +3,23 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from yolo9000.data.disk import list_folder
-from yolo9000.data.index import Index, is_image
+from yolo9000.data.index import is_image
+from yolo9000.data.logo_finders import find_logos
 from yolo9000.data.readers import coco, descriptions, folders, ilsvrc, voc, yolo
 from yolo9000.data.readers.descriptions import YAML_SUFFIXES
-from yolo9000.data.splits import PREFERRED, Split, choose, is_split, kind_of
+from yolo9000.data.sources import Folder, Request, Source
+from yolo9000.data.splits import PREFERRED, choose, is_split, kind_of
 from yolo9000.errors import InputError
 
 VOC_PREFERRED = {**PREFERRED, "val": ("test", "val")}  # VOC's val is a part of trainval
 ILSVRC_TASKS = ("CLS-LOC", "DET")
 
 
-class Request(NamedTuple):
-    split: Split
-    boxes: bool
-
-
-class Source(NamedTuple):
-    """A dataset that has been recognised but not read. The keywords of `read` identify it in the cache."""
-
-    home: Path
-    split: str
-    read: partial[Index]
-
-
-class Folder(NamedTuple):
-    path: Path
-    folders: list[str]
-    files: list[str]
-
-    @classmethod
-    def at(cls, path: Path) -> "Folder":
-        return cls(path, *list_folder(path))
-
-    def child(self, *names: str) -> Path | None:
-        """The first of the subfolders `names` that is there, in any letter case."""
-        return next((self.path / found for name in names for found in self.folders if found.lower() == name), None)
-
-    def ending(self, *endings: str) -> list[Path]:
-        return [self.path / name for name in self.files if name.lower().endswith(endings)]
-
-
 def annotated(folder: Folder, request: Request) -> Source | None:
     """The dataset in `folder`, if it has one of the layouts with annotation files."""
-    found = (find(folder, request) for find in (_ilsvrc, _described, _voc, _coco, _yolo))
+    found = (find(folder, request) for find in (find_logos, _ilsvrc, _described, _voc, _coco, _yolo))
     return next(filter(None, found), None)
 
 
@@ -59,7 +30,7 @@ def in_file(file: Path, request: Request) -> Source | None:
     if suffix in (*YAML_SUFFIXES, ".data"):
         return _description_file(file, request)
     if suffix in (".txt", ".list", ".files", ".part"):
-        return _image_list(file, request)
+        return find_logos(Folder.at(file.parent), request, file) or _image_list(file, request)
     return None
 
 

@@ -53,6 +53,7 @@ class Header(NamedTuple):
     has_boxes: bool
     exhaustive: bool
     dropped: dict[str, Dropped]
+    branches: Sequence[Sequence[str]] = ()  # each class's levels, if the format has its own way to write them
 
 
 class Columns(NamedTuple):

@@ -1,18 +1,21 @@
 """Opening a dataset: from a path to the layout that it has, and from there to its cached index."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 from yolo9000.data import cache, finders
 from yolo9000.data.dataset import Dataset
-from yolo9000.data.finders import Folder, Request, Source
 from yolo9000.data.index import is_image
+from yolo9000.data.readers.folders import read_backgrounds
+from yolo9000.data.sources import Folder, Request, Source
 from yolo9000.data.splits import PREFERRED, Split, choose, is_split
 from yolo9000.errors import InputError
 
 EXPECTED = (
     "expected COCO JSON (instances_*.json or _annotations.coco.json), VOC (Annotations/ and JPEGImages/), "
-    "YOLO (data.yaml), Darknet (a .data file), ILSVRC (Data/CLS-LOC/), or one folder of images for each class"
+    "YOLO (data.yaml), Darknet (a .data file), ILSVRC (Data/CLS-LOC/), FlickrLogos, "
+    "or one folder of images for each class"
 )
 _FEW = 8  # a folder with more subfolders than this, splits aside, holds classes
 _PART_ENDINGS = ("images", "labels", "annotations")  # how a dataset's own folders are named, and no class is
@@ -27,13 +30,29 @@ def open_dataset(path: str | os.PathLike[str], split: Split, boxes: bool = True)
     """
     if split not in PREFERRED:
         raise InputError(f"split must be 'train' or 'val', not {split!r}; for another, give its folder or file")
-    given = Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100 (links stay: labels may lie beside one)
-    if not given.exists():
-        raise InputError(f"{path}: no such file or folder")
-    request = Request(split, boxes)
+    given, request = _existing(path), Request(split, boxes)
     source = _in_folder(Folder.at(given), request) if given.is_dir() else finders.in_file(given, request)
     if source is None:
         raise InputError(f"{path}: not a dataset's annotation file or list of images; {EXPECTED}")
+    return _open(source)
+
+
+def open_backgrounds(path: str | os.PathLike[str]) -> Dataset:
+    """Open a folder of images, at any depth, as negatives: a set with `has_boxes`, but no classes and no boxes."""
+    folder = _existing(path)
+    if not folder.is_dir():
+        raise InputError(f"{path} is a file; give a folder of images that show none of the classes")
+    return _open(Source(folder, "", partial(read_backgrounds, root=folder)))
+
+
+def _existing(path: str | os.PathLike[str]) -> Path:
+    given = Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100 (links stay: labels may lie beside one)
+    if not given.exists():
+        raise InputError(f"{path}: no such file or folder")
+    return given
+
+
+def _open(source: Source) -> Dataset:
     location = cache.locate(f"{source.read.func.__name__} {source.read.keywords}", source.read)
     return Dataset(location, source.home.name, source.split)
 

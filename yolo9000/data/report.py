@@ -45,7 +45,8 @@ def summarise(dataset: Dataset, details: Sequence[str] = ()) -> str:
 def _totals(dataset: Dataset) -> str:
     images, classes = _count(len(dataset), "image", "images"), _count(len(dataset.classes), "class", "classes")
     if not dataset.has_boxes:
-        return f"{images} without boxes, {classes}"
+        unlabelled = f" ({dataset.backgrounds():,} of no class)" if dataset.backgrounds() else ""
+        return f"{images} without boxes{unlabelled}, {classes}"
     boxes = _count(int(dataset.counts().sum()), "box", "boxes")
     if backgrounds := dataset.backgrounds():
         images += f" ({backgrounds:,} without a box)"

@@ -1,4 +1,4 @@
-"""One folder a class, named by synset id or by name."""
+"""One folder a class, named by synset id or by name; or one folder of images that show no class."""
 
 from pathlib import Path
 
@@ -18,6 +18,16 @@ def read_class_folders(disk: Watcher, root: Path) -> Index:
         else:
             builder.drop("folder without images", root / name)
     return builder.finish("class folders", classes, exhaustive=False)
+
+
+def read_backgrounds(disk: Watcher, root: Path) -> Index:
+    builder = Builder(disk, root, boxes=True)
+    for path in (folder / name for folder, files in disk.walk(root) for name in files):
+        if not is_image(path.name):
+            builder.drop("file not an image", path)
+        elif size := builder.size_of(path):
+            builder.add(path, size, [])
+    return builder.finish("backgrounds", [], exhaustive=True)
 
 
 def add_class_folder(builder: Builder, top: Path, label: int) -> int:

@@ -1,0 +1,38 @@
+"""Text files with a fixed number of fields a row."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from yolo9000.data.disk import MAX_FILE_BYTES, Watcher, rows
+from yolo9000.errors import InputError
+
+T = TypeVar("T")
+_FIELD = re.compile(r'"([^"]*)"|([^\s,;"]+)')
+
+
+def read_table(disk: Watcher, file: Path, columns: str, parse: Callable[..., T]) -> Iterator[T]:
+    """`parse(*fields)` for each row. `columns` names the fields, and a row of those names is a header."""
+    header = columns.split()
+    for line, row in rows(disk.read_text(file, MAX_FILE_BYTES)):
+        fields = [field for quoted, bare in _FIELD.findall(row) if (field := quoted.strip() or bare)]
+        if not fields or [field.lower() for field in fields] == header:
+            continue
+        try:
+            if len(fields) != len(header):
+                raise ValueError(f"expected `{columns}`, not {row[:80]!r}")
+            yield parse(*fields)
+        except ValueError as error:
+            raise InputError(f"{file}, line {line}: {error}") from None
+
+
+def number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"expected a number, not {text[:60]!r}") from None
+
+
+def corners(x1: str, y1: str, x2: str, y2: str) -> tuple[float, float, float, float]:
+    return number(x1), number(y1), number(x2), number(y2)
