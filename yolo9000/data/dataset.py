@@ -27,7 +27,7 @@ class Sample:
     difficult: np.ndarray  # bool [N]
     crowd: np.ndarray  # bool [N]
     areas: np.ndarray  # float32 [N], square pixels: COCO's `area`, else width times height
-    label: int = -1  # the class of the whole image, if it has one
+    label: int = -1  # the class of the whole image, if it has one; in a set without boxes, -1 says it shows none
     id: int | str | None = None  # COCO's image id
 
     def load(self) -> tuple[np.ndarray, np.ndarray]:

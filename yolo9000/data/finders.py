@@ -10,10 +10,9 @@ from yolo9000.data.logo_finders import find_logos
 from yolo9000.data.readers import coco, descriptions, folders, ilsvrc, voc, yolo
 from yolo9000.data.readers.descriptions import YAML_SUFFIXES
 from yolo9000.data.sources import Folder, Request, Source
-from yolo9000.data.splits import PREFERRED, choose, is_split, kind_of
+from yolo9000.data.splits import PREFERRED, TEST_FIRST, choose, is_split, kind_of
 from yolo9000.errors import InputError
 
-VOC_PREFERRED = {**PREFERRED, "val": ("test", "val")}  # VOC's val is a part of trainval
 ILSVRC_TASKS = ("CLS-LOC", "DET")
 
 
@@ -77,7 +76,7 @@ def _voc(folder: Folder, request: Request, listed: Path | None = None) -> Source
     lists = root / "ImageSets" / "Main"
     if not listed and lists.is_dir():
         names = [file.name for file in Folder.at(lists).ending(".txt") if is_split(file.stem)]
-        listed = lists / choose(lists, names, VOC_PREFERRED[request.split]) if names else None
+        listed = lists / choose(lists, names, TEST_FIRST[request.split]) if names else None
     read = partial(voc.read_voc, root=root, annotations=annotations, images=images, listed=listed, boxes=request.boxes)
     return Source(root, listed.stem, read) if listed else Source(*_owner(root), read)
 

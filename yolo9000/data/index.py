@@ -152,15 +152,20 @@ class Builder:
             self._ids.extend([id_json])
 
     def finish(
-        self, format: str, classes: Sequence[str], *, exhaustive: bool, class_ids: Sequence[int | str] = ()
+        self,
+        format: str,
+        classes: Sequence[str],
+        *,
+        exhaustive: bool,
+        class_ids: Sequence[int | str] = (),
+        branches: Sequence[Sequence[str]] = (),
     ) -> Index:
         if not self._labels:
             causes = "".join(f"; {why}: {d.count:,}, such as {d.examples[0]}" for why, d in self._dropped.items())
             raise InputError(f"{self.root}: read as {format}, it has no usable image{causes}")
-        ids = class_ids or range(len(classes))
-        header = Header(
-            str(self.root), format, classes, list(ids), self.has_boxes, exhaustive and self.has_boxes, self._dropped
-        )
+        ids = list(class_ids or range(len(classes)))
+        exhaustive = exhaustive and self.has_boxes
+        header = Header(str(self.root), format, classes, ids, self.has_boxes, exhaustive, self._dropped, branches)
         paths, path_ends = self._paths.arrays()
         image_ids, id_ends = self._ids.arrays()
         columns = Columns(

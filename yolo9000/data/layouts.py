@@ -7,6 +7,7 @@ from pathlib import Path
 from yolo9000.data import cache, finders
 from yolo9000.data.dataset import Dataset
 from yolo9000.data.index import is_image
+from yolo9000.data.logo_finders import LOGO_MARKS
 from yolo9000.data.readers.folders import read_backgrounds
 from yolo9000.data.sources import Folder, Request, Source
 from yolo9000.data.splits import PREFERRED, Split, choose, is_split
@@ -67,7 +68,8 @@ def _in_folder(folder: Folder, request: Request) -> Source:
         if splits and not (others and all(_has_only_images(Folder.at(folder.path / name), request) for name in splits)):
             name = choose(folder.path, splits, PREFERRED[request.split])
             return _in_folder(Folder.at(folder.path / name), request)._replace(home=folder.path, split=name)
-        inner = [name for name in others if any((folder.path / name / mark).exists() for mark in _DATASET_MARKS)]
+        marks = (*_DATASET_MARKS, *LOGO_MARKS)
+        inner = [name for name in others if any((folder.path / name / mark).exists() for mark in marks)]
         if inner and len(folder.folders) == 1:  # as in VOCdevkit/VOC2007
             return _in_folder(Folder.at(folder.path / inner[0]), request)
         if inner:

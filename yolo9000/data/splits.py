@@ -16,6 +16,7 @@ _KINDS = {
     "trainval": "trainval",
 }
 PREFERRED = {"train": ("trainval", "train"), "val": ("val", "test")}
+TEST_FIRST = {**PREFERRED, "val": ("test", "val")}  # for datasets whose val is a part of their trainval
 
 
 def kind_of(name: str) -> str | None:

@@ -1,11 +1,11 @@
-"""Text files with a fixed number of fields a row."""
+"""Text files with a fixed number of fields a row, set apart by spaces, tabs, commas or semicolons."""
 
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from yolo9000.data.disk import MAX_FILE_BYTES, Watcher, rows
+from yolo9000.data.disk import Watcher, rows
 from yolo9000.errors import InputError
 
 T = TypeVar("T")
@@ -15,7 +15,7 @@ _FIELD = re.compile(r'"([^"]*)"|([^\s,;"]+)')
 def read_table(disk: Watcher, file: Path, columns: str, parse: Callable[..., T]) -> Iterator[T]:
     """`parse(*fields)` for each row. `columns` names the fields, and a row of those names is a header."""
     header = columns.split()
-    for line, row in rows(disk.read_text(file, MAX_FILE_BYTES)):
+    for line, row in rows(disk.read_text(file)):
         fields = [field for quoted, bare in _FIELD.findall(row) if (field := quoted.strip() or bare)]
         if not fields or [field.lower() for field in fields] == header:
             continue
