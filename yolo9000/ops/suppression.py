@@ -52,7 +52,8 @@ def _run(boxes: Tensor, scores: Tensor, iou: float, groups: Tensor | None) -> Te
         return indices.resize_(launch("nms", boxes, scores, iou, groups, indices))
 
     # On a GPU torch does the sorting, and lends the kernel its workspace. The last line alone waits for the device.
-    scores = scores.float() + 0  # the sort goes by bits, and adding leaves only one kind of zero and of NaN
+    # That sort goes by bits, so it gets one kind of zero, and no NaN: those rank first, as they do on a CPU.
+    scores = scores.float().nan_to_num(nan=torch.inf, neginf=-torch.inf) + 0
     order = ranking = scores.argsort(descending=True, stable=True)
     if groups is not None:
         groups, by_group = groups[ranking].sort(stable=True)
