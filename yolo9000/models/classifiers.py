@@ -55,8 +55,8 @@ class TreeClassifier(nn.Module):
         return self.log_probs(picks, distinct.cpu().numpy()).gather(1, places[:, None]).squeeze(1)
 
     def loss(self, picks: Picks, nodes: Tensor) -> Tensor:
-        """-log P(node), summed over the picks: one cross-entropy for each sibling group at and above the node."""
-        return -self.log_prob_of_own(picks, nodes).sum()
+        """-log P(node) [N]: one cross-entropy for each sibling group at and above the node."""
+        return -self.log_prob_of_own(picks, nodes)
 
     def descend(self, picks: Picks, hier: float) -> tuple[Tensor, Tensor]:
         """Each box's path [N, depth] of nodes (then -1) while it stays above `hier`, and their probabilities."""
@@ -96,7 +96,7 @@ class SigmoidClassifier(LinearClassifier):
         """One binary cross-entropy for every class."""
         columns = torch.arange(self.bias.shape[1], device=nodes.device)
         logits, truth = self.logits(picks, columns).float(), (columns == nodes[:, None]).float()
-        return nn.functional.binary_cross_entropy_with_logits(logits, truth, reduction="sum")
+        return nn.functional.binary_cross_entropy_with_logits(logits, truth, reduction="none").sum(1)
 
 
 class GivenClassifier(TreeClassifier):

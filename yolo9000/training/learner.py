@@ -13,6 +13,7 @@ from yolo9000.errors import InputError
 from yolo9000.models.checkpoint import load_weights, own_weights
 from yolo9000.models.darknet.fitting import is_darknet
 from yolo9000.models.network import Network
+from yolo9000.models.parts import weighted_layers
 from yolo9000.training.batches import Batch
 from yolo9000.training.distributed import World
 from yolo9000.training.loss import JointLoss, Terms
@@ -30,13 +31,14 @@ class Learner:
     def __init__(self, network: Network, settings: Settings, world: World) -> None:
         self.network = network.to(world.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.averaged = copy.deepcopy(network).eval().requires_grad_(False)
-        self.dtype = _dtype(settings.precision, world.device)
+        self.dtype = training_dtype(settings.precision, world.device)
         self._settings, self._world = settings, world
 
         _freeze(network.train().body.backbone, float(network.spec.published or settings.freeze or 0))
         self._loss = world.parallel(JointLoss(network, settings.pick))
         pretrained = not settings.scratch and not is_darknet(network.spec)
-        groups = _parameter_groups(network, settings.weight_decay, PRETRAINED_RATE if pretrained else 1.0)
+        pace = settings.pace or (PRETRAINED_RATE if pretrained else 1.0)
+        groups = _parameter_groups(network, settings.weight_decay, pace)
         self._optimizer = torch.optim.AdamW(groups, fused=True)
         self._scaler = torch.amp.GradScaler(world.device.type, enabled=self.dtype == torch.float16)
         names = [name for name, tensor in own_weights(network).items() if tensor.is_floating_point()]
@@ -105,7 +107,7 @@ class Learner:
             self._scaler.load_state_dict({name: type(value)(parts["scaler"][name]) for name, value in scaler.items()})
 
 
-def _dtype(precision: str, device: torch.device) -> torch.dtype:
+def training_dtype(precision: str, device: torch.device) -> torch.dtype:
     if precision != "auto":
         return DTYPES[precision]
     if device.type == "cuda":
@@ -115,7 +117,7 @@ def _dtype(precision: str, device: torch.device) -> torch.dtype:
 
 def _freeze(backbone: nn.Module, share: float) -> None:
     """Fix the first `share` of the layers, their batch statistics too."""
-    layers = [module for module in backbone.modules() if list(module.parameters(recurse=False))]
+    layers = weighted_layers(backbone)
     for layer in layers[: round(share * len(layers))]:
         layer.training = False
         for parameter in layer.parameters(recurse=False):

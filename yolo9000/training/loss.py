@@ -50,32 +50,40 @@ class JointLoss(nn.Module):
         images = (targets.labels >= 0).nonzero().squeeze(1)
         labels = targets.labels[images]
         predictors = self._labelled_predictors(predictions, images, labels)
-        image_class = LABEL_WEIGHT * self.network.classifier.loss(predictions.pick(images, predictors), labels)
         if not predictions.raw:
+            image_class = self.network.classifier.loss(predictions.pick(images, predictors), labels).sum()
             zero = image_class.new_zeros(())
-            return Terms(zero, zero, zero, image_class, zero)
+            return Terms(zero, zero, zero, LABEL_WEIGHT * image_class, zero)
+
+        # Both kinds of label go through the class head together, so that its large gradient is made only once.
+        matched = assign(self.network, predictions, targets)
+        picks = predictions.pick(torch.cat([matched.images, images]), torch.cat([matched.predictors, predictors]))
+        surprise = self.network.classifier.loss(picks, torch.cat([targets.nodes[matched.targets], labels]))
+        box_class, image_class = (part.sum() for part in surprise.split([len(matched.images), len(images)]))
 
         logits = predictions.objectness_logits()
+        box, objectness = self._box_terms(predictions, logits, targets, matched)
         chosen = logits[images, predictors]
         chosen = chosen[chosen.sigmoid() < ASSUMED_IOU]
         image_objectness = F.binary_cross_entropy_with_logits(
             chosen, torch.full_like(chosen, ASSUMED_IOU), reduction="sum"
         )
-        return Terms(*self._box_terms(predictions, logits, targets), image_class, LABEL_WEIGHT * image_objectness)
+        return Terms(
+            BOX_WEIGHT * box, objectness, box_class, LABEL_WEIGHT * image_class, LABEL_WEIGHT * image_objectness
+        )
 
-    def _box_terms(self, predictions: Predictions, logits: Tensor, targets: Targets) -> tuple[Tensor, Tensor, Tensor]:
+    def _box_terms(
+        self, predictions: Predictions, logits: Tensor, targets: Targets, matched: Assignment
+    ) -> tuple[Tensor, Tensor]:
         """CIoU and cross-entropy stand in for the paper's squared errors. Objectness learns the IoU, as there."""
-        matched = assign(self.network, predictions, targets)
         positives = matched.images, matched.predictors
         box = complete_box_iou_loss(predictions.boxes[positives], targets.boxes[matched.targets], reduction="sum")
-        box_class = self.network.classifier.loss(predictions.pick(*positives), targets.nodes[matched.targets])
 
         counted = (targets.labels < 0)[:, None] & ~matched.excused
         counted[self._unannotated(predictions, targets, matched, counted)] = False
         counted[positives] = True
         goals = torch.zeros_like(logits).index_put_(positives, matched.iou)
-        objectness = F.binary_cross_entropy_with_logits(logits, goals, counted.float(), reduction="sum")
-        return BOX_WEIGHT * box, objectness, box_class
+        return box, F.binary_cross_entropy_with_logits(logits, goals, counted.float(), reduction="sum")
 
     @torch.no_grad()
     def _labelled_predictors(self, predictions: Predictions, images: Tensor, labels: Tensor) -> Tensor:
