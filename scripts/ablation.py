@@ -5,14 +5,15 @@ is not used, so those classes' names can come only from the image labels.
 """
 
 import argparse
-import json
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
 import wordtree
 import yolo9000
+from scripts.benchmarks.timing import print_table
 from yolo9000.data import Dataset, open_dataset
 from yolo9000.training import distributed
 from yolo9000.training.settings import resolve
@@ -35,7 +36,7 @@ def class_folders(voc: Dataset, out: Path) -> Dataset:
 
 
 def run_arm(arm: str, voc_path: Path, val: Path, work: Path, seed: int) -> dict[str, float]:
-    """Every arm sees the same number of detection images."""
+    """Each class's 11-point AP50. Every arm sees the same detection images."""
     voc, out = open_dataset(voc_path, "train"), work / f"{arm}-{seed}"
     detection = voc if arm == "all-boxes" else voc.without_boxes_of(map(voc.classes.index, HIDDEN))
     labelled = [class_folders(voc, work / f"labels-{out.name}")] if arm in ("best", "largest") else []
@@ -58,12 +59,17 @@ def run_arm(arm: str, voc_path: Path, val: Path, work: Path, seed: int) -> dict[
     }
     with distributed.join(None) as world:
         fit(resolve(given), world, [detection], labelled, None)
-    return yolo9000.evaluate(yolo9000.load(out), val, coco=False).to_dict()
+    report = yolo9000.evaluate(yolo9000.load(out), val, coco=False)
+    return {row["name"]: 100 * row["voc07_ap50"] for row in report.per_class()}
 
 
 def main(voc: Path, val: Path, work: Path, arms: Sequence[str], seed: int) -> None:
+    rows = []
     for arm in arms:
-        print(arm, json.dumps(run_arm(arm, voc, val, work, seed)))
+        others = run_arm(arm, voc, val, work, seed)
+        hidden = [others.pop(name) for name in HIDDEN]
+        rows.append([arm, *(f"{ap:.1f}" for ap in (fmean(hidden), *hidden, fmean(others.values())))])
+    print_table(["arm", "hidden classes", *HIDDEN, "other classes"], rows)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,10 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
     try:
+        temporary.touch()
+        usual_mode = temporary.stat().st_mode
         yield temporary
+        temporary.chmod(usual_mode)  # safetensors swaps in a file that only its owner may read
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         temporary.replace(path)

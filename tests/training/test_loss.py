@@ -133,7 +133,9 @@ def test_a_box_trains_the_coordinates_and_class_of_its_own_predictors_only(netwo
     outputs, cells, _ = gradients(network, known)
     matched = assign(network, predict(network), known)
     assert outputs[:, :4].any(1).nonzero().flatten().tolist() == sorted(matched.predictors.tolist())
-    assert set(cells.any(1).nonzero().flatten().tolist()) == set((matched.predictors // (len(outputs) // len(cells))).tolist())
+    assert set(cells.any(1).nonzero().flatten().tolist()) == set(
+        (matched.predictors // (len(outputs) // len(cells))).tolist()
+    )
     background = ~matched.excused[0]
     assert (outputs[background, 4] > 0).all()
     assert (outputs[matched.predictors, 4] < 0).all()
@@ -181,7 +183,12 @@ def test_nothing_inside_a_crowd_is_background(network):
 
 @pytest.mark.parametrize(
     ("seen", "annotated", "is_background"),
-    [("cup", ["dog", "cat"], False), ("cup", ["dog", "cup"], True), ("beagle", ["dog"], True), ("cup", ["thing"], True)],
+    [
+        ("cup", ["dog", "cat"], False),
+        ("cup", ["dog", "cup"], True),
+        ("beagle", ["dog"], True),
+        ("cup", ["thing"], True),
+    ],
 )
 def test_a_dataset_calls_background_only_what_it_annotates(seen, annotated, is_background):
     outputs, *_ = gradients(rigged(build(PAPER), 0.6, seen), targets(annotated=annotated))

@@ -40,10 +40,14 @@ def test_two_ranks_match_one_process(small, held_out, tmp_path, accumulate):
 
     torch.testing.assert_close(two.weights, one.weights, rtol=1e-3, atol=1e-4)
     # Adam's first moments are the gradients themselves, which a small learning rate cannot hide.
-    moments = [torch.cat([t.flatten() for k, t in sorted(run.state.items()) if k.endswith("exp_avg")]) for run in (one, two)]
+    moments = [
+        torch.cat([t.flatten() for k, t in sorted(run.state.items()) if k.endswith("exp_avg")]) for run in (one, two)
+    ]
     assert (moments[0] - moments[1]).norm() < 0.01 * moments[0].norm()
     (row_one,), (row_two,) = one.notes["history"], two.notes["history"]
-    assert row_two | {"images_per_second": 1} == pytest.approx(row_one | {"images_per_second": 1}, abs=1e-2, nan_ok=True)
+    assert row_two | {"images_per_second": 1} == pytest.approx(
+        row_one | {"images_per_second": 1}, abs=1e-2, nan_ok=True
+    )
 
 
 def test_a_killed_run_resumes_exactly(small, tmp_path):

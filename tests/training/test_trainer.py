@@ -31,7 +31,14 @@ def test_joint_training_finds_a_class_that_never_had_a_box(small, held_out):
 def test_a_run_leaves_its_record(small, held_out, capsys):
     run = yolo9000.train(**small | {"val": held_out, "steps": 4, "save_every": 2})
     files = {path.relative_to(run).as_posix() for path in run.rglob("*.*")}
-    assert files == {"settings.yaml", "data.txt", "metrics.csv", "curves.png", "best.safetensors", "last.safetensors"} | {
+    assert files == {
+        "settings.yaml",
+        "data.txt",
+        "metrics.csv",
+        "curves.png",
+        "best.safetensors",
+        "last.safetensors",
+    } | {
         "samples/batch.jpg",
         "samples/predictions.jpg",
     }
@@ -146,7 +153,11 @@ def test_the_papers_three_stages_hand_on_their_weights(small, tmp_path, monkeypa
     """A classifier, the same at twice the size, then a detector."""
     labels = {"classification": small["classification"], "steps": 1, "batch": 2}
     low = yolo9000.train(out=tmp_path / "low", backbone="yolo9000", imgsz=32, **labels)
-    assert sorted(yolo9000.load(low).classify(small["classification"] / "dog" / "0.png").names) == ["bird", "car", "dog"]
+    assert sorted(yolo9000.load(low).classify(small["classification"] / "dog" / "0.png").names) == [
+        "bird",
+        "car",
+        "dog",
+    ]
 
     monkeypatch.setattr(learner.Learner, "rate", lambda *_: 0.0)
     high = yolo9000.train(out=tmp_path / "high", model=low, imgsz=64, **labels)

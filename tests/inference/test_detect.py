@@ -1,0 +1,152 @@
+"""Detection with a small random model, against the dense computation that it avoids."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import torchvision
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import yolo9000
+from wordtree import TreeError
+from yolo9000 import InputError
+from yolo9000.media.letterbox import Letterbox
+from yolo9000.ops.softmax import tree_log_softmax_twin
+
+DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
+
+
+@pytest.fixture(scope="module", params=DEVICES)
+def model(tiny_checkpoint, request):
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield yolo9000.load(tiny_checkpoint, device=request.param)
+
+
+def noise(seed, height=64, width=64):
+    return np.random.default_rng(seed).integers(0, 256, (height, width, 3), dtype=np.uint8)
+
+
+@torch.no_grad()
+def dense(model, image):
+    """Every predictor's box, objectness and probability for every node."""
+    predictions, head = model.network(torch.from_numpy(image)[None].to(model.device)), model.network.classifier
+    layout = head.layout(model.device)
+    logits = predictions.cells[0] @ head.weight[0].T + head.bias[0]
+    p = tree_log_softmax_twin(logits, layout.parents, layout.groups, layout.levels, True).exp()
+    return predictions.boxes[0].cpu(), predictions.objectness[0].cpu(), p.cpu()
+
+
+@given(seed=st.integers(0, 999), conf=st.sampled_from([0, 0.1, 0.3]), hier=st.sampled_from([0.1, 0.5, 0.9]))
+def test_descent_equals_the_dense_computation(model, seed, conf, hier):
+    boxes, objectness, p = dense(model, noise(seed))
+    kept = [k for k in torchvision.ops.nms(boxes, objectness, 0.45).tolist() if objectness[k] >= conf]
+    nodes = []
+    for k in kept:
+        node = max(model.tree.roots, key=lambda root: p[k, root])
+        while (child := max(model.tree.children(node), key=lambda c: p[k, c], default=None)) and p[k, child] > hier:
+            node = child
+        nodes.append(node)
+
+    found = model.detect(noise(seed), conf=conf, hier=hier)
+    assert found.nodes.tolist() == nodes
+    np.testing.assert_allclose(found.boxes, boxes[kept].clamp(0, 64), atol=1e-3)
+    np.testing.assert_allclose(found.scores, objectness[kept], atol=1e-5)
+    for k, node, path in zip(kept, nodes, found.paths, strict=True):
+        assert [step.p for step in path] == pytest.approx(p[k, list(model.tree.path(node))].tolist(), abs=1e-4)
+
+
+@given(seed=st.integers(0, 999), conf=st.sampled_from([0.001, 0.05]), data=st.data())
+def test_a_class_list_equals_the_dense_computation(model, seed, conf, data):
+    nodes = data.draw(st.lists(st.integers(0, len(model.tree) - 1), min_size=1, max_size=6, unique=True))
+    boxes, objectness, p = dense(model, noise(seed))
+    expected = {}
+    for node in nodes:
+        scores = objectness * p[:, node]
+        expected[node] = [float(scores[k]) for k in torchvision.ops.nms(boxes, scores, 0.45) if scores[k] >= conf]
+
+    found = model.detect(noise(seed), conf=conf, classes=[model.tree.ids[node] for node in nodes], max_det=10**4)
+    assert found.scores.tolist() == sorted(found.scores.tolist(), reverse=True)
+    for node in nodes:
+        assert found.scores[found.nodes == node].tolist() == pytest.approx(expected[node], rel=1e-3)
+
+
+def test_only_the_survivors_are_classified(model, monkeypatch):
+    seen, descend = [], model.network.classifier.descend
+    monkeypatch.setattr(
+        model.network.classifier, "descend", lambda picks, hier: seen.append(len(picks.boxes)) or descend(picks, hier)
+    )
+    assert 0 < len(model.detect(noise(0))) == sum(seen) < 84  # the number of predictors
+
+
+def test_hier_moves_labels_along_their_paths(model):
+    deep, shallow = (model.detect(noise(1), conf=0.05, hier=hier) for hier in (0.05, 0.95))
+    assert all(map(model.tree.is_under, deep.nodes.tolist(), shallow.nodes.tolist()))
+    assert sum(map(len, deep.paths)) > sum(map(len, shallow.paths))
+
+
+def test_a_stop_hides_what_is_beneath_it_unless_asked(model):
+    node = next(node for node in model.detect(noise(1), conf=0.05, hier=0).nodes if model.tree.parents[node] >= 0)
+    root = model.tree.path(node)[0]
+    stopped = yolo9000.load(model.files[0], device=model.device)
+    stopped.network.spec = replace(stopped.network.spec, stops=[model.tree.ids[root]])
+    found = stopped.detect(noise(1), conf=0.05, hier=0).under(model.tree.ids[root])
+    assert set(found.nodes.tolist()) == {root}
+    assert node in stopped.detect(noise(1), conf=0.001, classes=[model.tree.ids[node]]).nodes
+
+
+def test_every_form_of_a_picture_and_any_batch_give_one_result(model, tmp_path):
+    pictures = [noise(0, 50, 90), noise(1, 90, 50), noise(2, 50, 90)]
+    alone = [model.detect(picture, conf=0.1) for picture in pictures]
+    Image.fromarray(pictures[0]).save(tmp_path / "a.png")
+    forms = [tmp_path / "a.png", Image.fromarray(pictures[0]), torch.from_numpy(pictures[0]).permute(2, 0, 1) / 255]
+    others = [*model.detect(forms, conf=0.1), model.detect(pictures[0][..., ::-1], conf=0.1, bgr=True)]
+    with ThreadPoolExecutor(3) as pool:
+        threaded = list(pool.map(lambda picture: model.detect(picture, conf=0.1), pictures))
+    batched = model.detect(pictures, conf=0.1, batch=3)
+    for found, expected in zip(others + threaded + batched, alone[:1] * 4 + alone * 2, strict=True):
+        assert found.ids == expected.ids
+        np.testing.assert_allclose(found.boxes, expected.boxes, atol=1e-2)
+    assert all(map(len, alone))
+
+
+def test_max_det_keeps_the_best_of_each_picture(model):
+    pictures = [noise(0), noise(1)]
+    few, many = (model.detect(pictures, conf=0.01, max_det=limit, batch=2) for limit in (3, 300))
+    assert [found.scores.tolist() for found in few] == [found.scores[:3].tolist() for found in many]
+
+
+def test_classes_keep_the_lists_own_names(model, tmp_path):
+    (tmp_path / "mine.txt").write_bytes(b"\xef\xbb\xbfAeroplane\r\n\r\nn02084071\r\n")
+    for classes in (tmp_path / "mine.txt", str(tmp_path / "mine.txt"), "Aeroplane, n02084071,", ["Aeroplane", "dog"]):
+        assert set(model.detect(noise(0), conf=0, classes=classes).names) == {"Aeroplane", "dog"}
+    assert "tvmonitor" in model.detect(noise(0), conf=0, classes="VOC", max_det=10**4).names
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"classes": "dgo,malamoot"}, "did you mean 'malamute'"),
+        ({"classes": []}, "empty"),
+        ({"classes": [0, 1]}, "names or ids"),
+        ({"classes": "absent.txt"}, "cannot read absent.txt"),
+        ({"conf": 25}, "between 0 and 1"),
+        ({"imgsz": 500}, "multiple of 32"),
+    ],
+)
+def test_bad_options_say_what_to_do(model, options, message):
+    with pytest.raises((InputError, TreeError), match=message):
+        model.detect(noise(0), **options)
+
+
+@given(st.integers(1, 900), st.integers(1, 900), st.sampled_from([32, 96, 416]))
+def test_the_letterbox_leads_back_to_the_pictures_pixels(width, height, imgsz):
+    letterbox = Letterbox.of(np.zeros((height, width, 3), np.uint8), imgsz)
+    rows, columns = np.nonzero(letterbox.pixels[..., 0] == 0)
+    content = np.array([[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]])
+    np.testing.assert_allclose(letterbox.to_original(content), [[0, 0, width, height]], atol=1e-3)
+    assert max(letterbox.pixels.shape) == imgsz
+    assert not np.any(np.array(letterbox.pixels.shape[:2]) % 32)

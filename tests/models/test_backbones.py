@@ -1,0 +1,37 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from wordtree import WordTree
+from yolo9000.models.backbones import has_published_weights
+from yolo9000.models.network import Network
+from yolo9000.models.spec import Spec
+
+ANCHORS = [[[8.0, 8.0]], [[16.0, 16.0]], [[32.0, 32.0]]]
+
+
+@pytest.mark.parametrize(
+    "backbone", ["test_efficientnet", "test_convnext", "test_vit", "test_mambaout", "swin_tiny_patch4_window7_224"]
+)
+def test_any_kind_of_timm_model_makes_a_detector_and_a_classifier(backbone):
+    images = torch.zeros(2, 64, 96, 3, dtype=torch.uint8)
+    tree = WordTree.flat(["a", "b"])
+    assert Network(Spec(backbone, tree, 64, ANCHORS))(images).boxes.shape == (2, 8 * 12 + 4 * 6 + 2 * 3, 4)
+    assert Network(Spec(backbone, tree, 64))(images).boxes.tolist() == [[[0, 0, 96, 64]]] * 2
+
+
+def test_published_weights_are_known_without_a_download():
+    assert has_published_weights("tf_efficientnetv2_s.in21k") is True
+    assert has_published_weights("darknet19") is False
+
+
+def test_a_failed_download_is_one_line_that_says_what_to_do(tmp_path):
+    empty_cache = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    command = [sys.executable, "-m", "yolo9000", "info"]
+    result = subprocess.run(command, env=empty_cache, capture_output=True, text=True, check=False)
+    assert result.returncode == 1
+    (line,) = result.stderr.splitlines()
+    assert "connect to huggingface.co once" in line
