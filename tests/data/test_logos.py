@@ -111,6 +111,17 @@ def test_flickr32(files):
     assert list(contents(open_dataset(root, "val"))) == ["d"]
 
 
+def test_flickr32_keeps_spaces_in_names_and_counts_what_it_cannot_use(files):
+    root = flickr32(files)
+    files.image("classes/jpg/Red Bull/my can.jpg")
+    files.text("classes/masks/red bull/my can.jpg.bboxes.txt", "1 1 2 2")
+    files.text("classes/masks/hp/a.jpg.bboxes.txt", "")
+    files.text("trainset.txt", "Red Bull,my can.jpg\nHP,a.jpg\nHP\0,a.jpg\n")
+    dataset = open_dataset(root, "train")
+    assert contents(dataset) == {"my can": [("Red Bull", 1, 1, 3, 3)]}
+    assert dropped(dataset) == {"image of a brand without a box": 1, "image missing": 1}
+
+
 def test_flickr32_for_classification_needs_no_box_files(files):
     root = flickr32(files)
     files.text("classes/masks/hp/a.jpg.bboxes.txt", "broken")
@@ -182,6 +193,7 @@ def test_how_the_tables_were_saved_changes_nothing(new_files, make, start, separ
         (flickr27, BOXES, "a.jpg HP 1 1 2 3 x", "line 1: expected a number, not 'x'"),
         (flickr27, "test-images.txt", "c.jpg\nC.JPG", "line 2: 'C.JPG' is not an image of the annotation file"),
         (flickr32, "trainset.txt", "classes/jpg/HP/a.jpg", "line 1: expected `class file`"),
+        (flickr32, "trainset.txt", "Logo report\nHP,a.jpg", "line 1: expected the name of an image file"),
         (flickr32, "classes/masks/hp/a.jpg.bboxes.txt", "x1 y1 x2 y2\n1 2 3 4", "line 1: expected a number"),
         (flickr47, "className2ClassID.txt", "HP\t0\nups\t0", "line 2: this name or id is on an earlier line"),
         (flickr47, "className2ClassID.txt", "HP\t0.5", "line 1: the id must be a whole number"),

@@ -64,7 +64,7 @@ class Stamp(NamedTuple):
 def _stamp(path: str) -> Stamp:
     try:
         status = os.stat(path)  # noqa: PTH116 (a Path for each of a million files would triple the cost)
-    except OSError:
+    except (OSError, ValueError):  # the second for a NUL in a listed name
         return Stamp()
     return Stamp(status.st_mtime_ns, status.st_ctime_ns, status.st_size)
 

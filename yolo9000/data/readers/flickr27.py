@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from yolo9000.data.disk import Watcher
 from yolo9000.data.index import Box, Builder, Index
-from yolo9000.data.readers.tables import corners, number, read_table
+from yolo9000.data.readers.tables import corners, image_name, number, read_table
 from yolo9000.errors import InputError
 
 FORMAT = "FlickrLogos-27"
@@ -54,7 +54,7 @@ def read_flickr27(disk: Watcher, file: Path, listed: Path | None, training: bool
 def read_flickr27_queries(disk: Watcher, file: Path, training: bool) -> Index:
     """Read the query images. One marked `none` has the label -1, so a training set leaves it out."""
     builder, images = Builder(disk, file.parent, boxes=False), _image_folder(disk, file)
-    table = list(read_table(disk, file, "file class", lambda name, brand: (images / name, brand)))
+    table = list(read_table(disk, file, "file class", lambda name, brand: (images / image_name(name), brand)))
     classes = sorted({brand for _, brand in table if brand.lower() != NO_LOGO})
     labels = {name: label for label, name in enumerate(classes)}
     for image, brand in table:
@@ -68,7 +68,7 @@ def read_flickr27_queries(disk: Watcher, file: Path, training: bool) -> Index:
 def _parse_row(image: str, brand: str, subset: str, *xyxy: str) -> _Row:
     if number(subset) not in range(1, LAST_SUBSET + 1):
         raise ValueError(f"the subset must be 1 to {LAST_SUBSET}, not {subset[:60]}")
-    return _Row(image, brand, int(number(subset)), corners(*xyxy))
+    return _Row(image_name(image), brand, int(number(subset)), corners(*xyxy))
 
 
 def _read_test_list(disk: Watcher, listed: Path, known: Collection[str]) -> list[str]:

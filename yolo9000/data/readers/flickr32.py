@@ -6,7 +6,7 @@ from pathlib import Path
 from yolo9000.data.disk import Watcher
 from yolo9000.data.index import Box, Builder, Index
 from yolo9000.data.readers.flickr47 import NO_LOGO
-from yolo9000.data.readers.tables import number, read_table
+from yolo9000.data.readers.tables import image_name, number, read_table
 
 IMAGES, MASKS = "classes/jpg", "classes/masks"
 
@@ -20,7 +20,7 @@ def read_flickr32(disk: Watcher, listed: Path, boxes: bool) -> Index:
     labels = {brand: label for label, brand in enumerate(brands)}
 
     def parse_entry(brand: str, name: str) -> tuple[str, Path]:
-        return brand.lower(), folders.get(brand.lower(), root / IMAGES / brand) / name
+        return brand.lower(), folders.get(brand.lower(), root / IMAGES / brand) / image_name(name)
 
     for brand, image in read_table(disk, listed, "class file", parse_entry):
         if not (builder.admits(image) and (size := builder.size_of(image))):
@@ -28,10 +28,12 @@ def read_flickr32(disk: Watcher, listed: Path, boxes: bool) -> Index:
         label = labels.get(brand, -1)
         if not boxes or label < 0:
             builder.add(image, size, [], label)
-        elif disk.has_file(file := masks.get(brand, root / MASKS / brand) / f"{image.name}.bboxes.txt"):
-            builder.add(image, size, list(read_table(disk, file, "x y width height", partial(_parse_box, label))))
-        else:
+        elif not disk.has_file(file := masks.get(brand, root / MASKS / brand) / f"{image.name}.bboxes.txt"):
             builder.drop("annotation file missing", file)
+        elif found := list(read_table(disk, file, "x y width height", partial(_parse_box, label))):
+            builder.add(image, size, found)
+        else:
+            builder.drop("image of a brand without a box", image)
     return builder.finish("FlickrLogos-32", [folders[brand].name for brand in brands], exhaustive=True)
 
 

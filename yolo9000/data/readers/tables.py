@@ -6,17 +6,18 @@ from pathlib import Path
 from typing import TypeVar
 
 from yolo9000.data.disk import Watcher, rows
+from yolo9000.data.index import is_image
 from yolo9000.errors import InputError
 
 T = TypeVar("T")
-_FIELD = re.compile(r'"([^"]*)"|([^\s,;"]+)')
+_SEPARATOR = re.compile("[\t,;]")  # a row with none of these is split at its spaces
 
 
 def read_table(disk: Watcher, file: Path, columns: str, parse: Callable[..., T]) -> Iterator[T]:
     """`parse(*fields)` for each row. `columns` names the fields, and a row of those names is a header."""
     header = columns.split()
     for line, row in rows(disk.read_text(file)):
-        fields = [field for quoted, bare in _FIELD.findall(row) if (field := quoted.strip() or bare)]
+        fields = _fields(row)
         if not fields or [field.lower() for field in fields] == header:
             continue
         try:
@@ -25,6 +26,17 @@ def read_table(disk: Watcher, file: Path, columns: str, parse: Callable[..., T])
             yield parse(*fields)
         except ValueError as error:
             raise InputError(f"{file}, line {line}: {error}") from None
+
+
+def _fields(row: str) -> list[str]:
+    cells = _SEPARATOR.split(row) if _SEPARATOR.search(row) else row.split()
+    return [field for cell in cells if (field := cell.strip().strip('"'))]
+
+
+def image_name(text: str) -> str:
+    if not is_image(text):
+        raise ValueError(f"expected the name of an image file, not {text[:60]!r}")
+    return text
 
 
 def number(text: str) -> float:
