@@ -31,7 +31,8 @@ _SURELY_COCO = 20  # a list with this many of COCO's names, and mostly those, ne
 def resolve_name(tree: WordTree, name: str) -> int:
     """Like `tree.resolve`, but VOC's and COCO's words take those datasets' senses.
 
-    A word that has a second everyday sense in the tree, such as "mouse", is still ambiguous.
+    A word that has a second everyday sense in the tree, such as "mouse", is still ambiguous. So is one that is
+    also the id of a new root, such as "apple"; "/apple" means that root.
     """
     return _resolve(tree, name, settled=set())
 
@@ -42,11 +43,12 @@ def resolve_names(
     """The node for each of a dataset's class names. `overrides` maps a name to the id or name to use instead.
 
     The list as a whole decides "mouse", "kite" and the like: COCO's sense holds among COCO's classes, and anywhere
-    else they are ambiguous. One error reports all the names that do not resolve.
+    else they are ambiguous. Likewise a grafted "Apple" is meant in a list of grafted classes, and the fruit in COCO's
+    list. One error reports all the names that do not resolve.
     """
     names = list(names)
     replacements = {fold(name): target for name, target in overrides.items()}
-    settled = _settled_by_company(names)
+    settled, grafted = _settled_by_company(names), _grafted_by_company(tree, names)
     nodes = []
     faults: list[str] = []
     for name in names:
@@ -55,7 +57,10 @@ def resolve_names(
             faults.append("the remaining names were not checked")
             break
         try:
-            nodes.append(_resolve(tree, name, settled) if text is None else resolve_name(tree, text))
+            if text is None:
+                nodes.append(grafted[name] if name in grafted else _resolve(tree, name, settled))
+            else:
+                nodes.append(tree.index(text) if text in tree else resolve_name(tree, text))
         except (AmbiguousName, UnknownName) as error:
             faults.append(str(error))
     if faults:
@@ -68,22 +73,41 @@ def _settled_by_company(names: list[str]) -> set[str]:
     known = spellings & _USUAL_SENSE.keys()
     if 2 * len(known) <= len(spellings):
         return set()
-    return {word for word, company in _COMPANY.items() if known & company or len(known) >= _SURELY_COCO}
+    if len(known) >= _SURELY_COCO:
+        return known
+    return {word for word, company in _COMPANY.items() if known & company}
+
+
+def _grafted_by_company(tree: WordTree, names: list[str]) -> dict[str, int]:
+    """Each name's grafted node, if every name has one and some name can mean nothing else."""
+    grafted, only_grafted = {}, False
+    for name in names:
+        nodes = tree.matches(name)
+        ours = [node for node in nodes if not SYNSET_ID.fullmatch(tree.ids[node])]
+        if len(ours) != 1:
+            return {}
+        grafted[name] = ours[0]
+        only_grafted |= nodes == ours and _USUAL_SENSE.get(_spelling(name)) not in tree
+    return grafted if only_grafted else {}
 
 
 def _resolve(tree: WordTree, name: str, settled: set[str]) -> int:
+    if name.startswith("/") and name[1:] in tree:
+        return tree.index(name[1:])
     word = _spelling(name)
-    if name in tree or _USUAL_SENSE.get(word) not in tree:
+    if _USUAL_SENSE.get(word) not in tree:
         return tree.resolve(name)
     usual = tree.index(_USUAL_SENSE[word])
-    contested = word in _COMPANY and word not in settled
+    if word in settled:
+        return usual
     rivals = [
         node
         for node in tree.matches(name)
         if node != usual
         and fold(tree.names[node]) == fold(name)
-        and (contested or not SYNSET_ID.fullmatch(tree.ids[node]))  # a grafted namesake is never marginal
+        and (word in _COMPANY or not SYNSET_ID.fullmatch(tree.ids[node]))  # a grafted namesake is never marginal
     ]
     if rivals:
-        raise tree.ambiguity(name, [usual, *rivals])
+        error = tree.ambiguity(name, [usual, *rivals])
+        raise AmbiguousName(f"{error}, writing the id {name} as /{name}", error.candidates) if name in tree else error
     return usual

@@ -218,6 +218,12 @@ class WordTree:
                 parent = id_
         return self if len(parent_of) == len(self) else WordTree.from_parents(parent_of, words)
 
+    def merged(self, other: "WordTree") -> "WordTree":
+        """The tree that also holds the nodes of `other`. A node that both have stays as it is in this one."""
+        words = {id_: tree.words(node) for tree in (other, self) for node, id_ in enumerate(tree.ids)}
+        ours = self.parent_ids()
+        return WordTree.from_parents(ours | {k: v for k, v in other.parent_ids().items() if k not in ours}, words)
+
     def branch_id(self, branch: Sequence[str], under: int | None = None) -> str:
         """The id that `graft` gives the last node of `branch`."""
         return "/".join(branch if under is None else [self._ids[self._checked(under)], *branch])

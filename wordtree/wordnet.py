@@ -48,6 +48,10 @@ class WordNet:
             raise TreeError(f"WordNet 3.0 has no noun {id_[:60]!r}: give an id of that version, such as n02084071")
         return synset
 
+    def senses(self, word: str) -> list[str]:
+        """The ids of the nouns that `word` may mean, the most common first."""
+        return [_id(synset) for synset in self._reader.synsets("_".join(word.split()), "n")]
+
     def parents(self, id_: str) -> list[str]:
         """Hypernyms and instance hypernyms, sorted, because nltk's order changes from run to run."""
         synset = self.synset(id_)

@@ -13,6 +13,7 @@ from yolo9000.errors import InputError
 if TYPE_CHECKING:
     from yolo9000.evaluation import evaluate
     from yolo9000.export import OnnxModel, export_onnx
+    from yolo9000.finetuning.run import finetune
     from yolo9000.inference.model import Model, load
     from yolo9000.results import Classification, Detections
     from yolo9000.training.trainer import train
@@ -25,6 +26,7 @@ __all__ = [
     "OnnxModel",
     "evaluate",
     "export_onnx",
+    "finetune",
     "load",
     "train",
 ]
@@ -37,6 +39,7 @@ _HOMES = {
     "OnnxModel": "export",
     "evaluate": "evaluation",
     "export_onnx": "export",
+    "finetune": "finetuning.run",
     "load": "inference.model",
     "train": "training.trainer",
 }

@@ -18,6 +18,7 @@ VERBS = {  # verb: (module, summary)
     "detect": ("detect", "find and name the objects in pictures, videos or a camera's view"),
     "classify": ("classify", "name what each whole picture shows"),
     "train": ("train", "train on detection and classification data together"),
+    "finetune": ("finetune", "add new classes to a model, such as your logos, and keep the old ones"),
     "eval": ("evaluate", "measure a model on a dataset"),
     "export": ("export", "write a model as ONNX or as Darknet's files"),
     "info": ("info", "print a model's layers, operations, parameters and tree"),

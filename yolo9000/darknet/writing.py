@@ -25,6 +25,11 @@ def export_darknet(model: "Model", out: Path) -> list[Path]:
     other without folders, so Darknet must be started where they lie.
     """
     body, tree, out = model.network.body, model.tree, Path(out)
+    if model.grafts:
+        raise InputError(
+            "Darknet's files hold one network, and this model has grafts: export it as ONNX, "
+            "or make a model of the new classes alone with finetune --backbone yolov2-tiny"
+        )
     if not isinstance(body, DarknetBody):
         raise InputError(
             f"Darknet has no layers for this model's backbone, {model.network.spec.backbone}: export it as ONNX, "

@@ -105,7 +105,7 @@ class Report:
         with replacing(folder / CSV_FILE) as path, path.open("w", encoding="utf-8-sig", newline="") as file:
             writer = csv.DictWriter(file, rows[0])
             writer.writeheader()
-            writer.writerows(row | {"name": _as_text(row["name"]), "id": _as_text(row["id"])} for row in rows)
+            writer.writerows(row | {"name": as_text(row["name"]), "id": as_text(row["id"])} for row in rows)
         if self.curves:
             from yolo9000.evaluation import plots
 
@@ -127,6 +127,6 @@ def is_saved_report(path: Path) -> bool:
         return re.match(rb'\{"dataset": ".*", "images": \d+, "boxes": ', file.read(4096)) is not None
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """Keep a spreadsheet from running `cell` as a formula."""
     return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

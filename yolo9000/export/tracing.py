@@ -18,6 +18,7 @@ from yolo9000.export.running import REFUSALS, open_session
 from yolo9000.inference.classes import ClassList
 from yolo9000.inference.model import Model
 from yolo9000.inference.options import MAX_IMGSZ, DetectOptions
+from yolo9000.models.network import Predictions
 
 FOUND = ["found_boxes", "found_scores", "found_labels", "found_path_probs"]
 CHECKED = ["all_boxes", "all_objectness"]
@@ -27,12 +28,22 @@ ANY_SIZE = 2**31
 class _Detector(nn.Module):
     def __init__(self, model: Model, options: DetectOptions, wanted: ClassList | None) -> None:
         super().__init__()
-        self.model, self.network, self.options, self.wanted = model, model.network, options, wanted
+        self.networks = nn.ModuleList([model.network, *model.grafts])
+        self.predict, self.select = model.predict, model.selector(options, wanted)
 
     def forward(self, canvas: Tensor) -> tuple[Tensor, ...]:
-        predictions = self.network(canvas)
-        _, *found = self.model.select(predictions, self.options, self.wanted)
-        return *found, predictions.boxes, predictions.objectness
+        predictions = self.predict(canvas)
+        _, *found = self.select(predictions)
+        return *found, *_checked(predictions)
+
+
+def _checked(predictions: list[Predictions]) -> tuple[Tensor, Tensor]:
+    return torch.cat([each.boxes for each in predictions], 1), torch.cat([each.objectness for each in predictions], 1)
+
+
+def _copy(model: Model) -> Model:
+    network, *grafts = (copy.deepcopy(each).cpu() for each in (model.network, *model.grafts))
+    return Model(network, grafts=grafts)
 
 
 def trace(
@@ -40,16 +51,16 @@ def trace(
 ) -> onnx.ModelProto:
     """From `canvas` [1, H, W, 3] to `FOUND`. `sides` fixes H and W; without, they are any that the network takes."""
     grid = model.network.body.grid or 1
-    network = copy.deepcopy(model.network).cpu()
+    model = _copy(model)
     # A second copy, since some layers are replaced and tracing leaves fake tensors in whatever a model caches.
-    detector = _Detector(Model(copy.deepcopy(network)), options, wanted).eval()
+    detector = _Detector(_copy(model), options, wanted).eval()
     substitute(detector, fixed_sides=sides is not None)
     rows, columns = (grid * torch.export.Dim(name, min=2, max=MAX_IMGSZ // grid) for name in ("rows", "columns"))
     example, shapes = _noise(sides or (11 * grid, 13 * grid)), None if sides else ({1: rows, 2: columns},)
     with torch.no_grad(), quiet():
         try:
             traced = _translate(torch.export.export(detector, (example,), dynamic_shapes=shapes))
-            _compare(traced, network, [sides] if sides else [(grid, 4 * grid), (7 * grid, 2 * grid)])
+            _compare(traced, model, [sides] if sides else [(grid, 4 * grid), (7 * grid, 2 * grid)])
         except (RuntimeError, ValueError, *REFUSALS) as error:
             advice = "choose another backbone" if sides else "try one picture size, such as --shape 640x480"
             raise InputError(f"this network does not export faithfully ({type(error).__name__}): {advice}") from error
@@ -74,16 +85,16 @@ def _translate(program: torch.export.ExportedProgram) -> onnx.ModelProto:
     return exported.model_proto
 
 
-def _compare(traced: onnx.ModelProto, network: nn.Module, sizes: list[tuple[int, int]]) -> None:
+def _compare(traced: onnx.ModelProto, model: Model, sizes: list[tuple[int, int]]) -> None:
     """A trace silently follows any branch that its example's size took, so it is tried at other sizes."""
     session = open_session(traced.SerializeToString())
     for canvas in map(_noise, sizes):
-        expected = network(canvas)
+        true_boxes, true_objectness = _checked(model.predict(canvas))
         boxes, objectness = map(torch.from_numpy, session.run(CHECKED, {"canvas": canvas.numpy()}))
         if not (
-            boxes.shape == expected.boxes.shape
-            and torch.allclose(boxes, expected.boxes, rtol=0.01, atol=1)
-            and torch.allclose(objectness, expected.objectness, rtol=0.01, atol=1e-4)
+            boxes.shape == true_boxes.shape
+            and torch.allclose(boxes, true_boxes, rtol=0.01, atol=1)
+            and torch.allclose(objectness, true_objectness, rtol=0.01, atol=1e-4)
         ):
             raise ValueError(f"ONNX Runtime and PyTorch disagree on an input of shape {list(canvas.shape)}")
 

@@ -40,7 +40,8 @@ class ClassList:
         if isinstance(classes, str | PathLike) and str(classes).lower().endswith(".map"):
             return cls.of_nodes(tree, list(dict.fromkeys(wordtree.read_map(Path(classes).expanduser(), tree))))
         if isinstance(classes, Mapping):
-            names, nodes = list(classes), wordtree.resolve_names(tree, classes.values())
+            ids = {text: text for text in classes.values() if text in tree}
+            names, nodes = list(classes), wordtree.resolve_names(tree, classes.values(), ids)
         else:
             words = _words(classes)
             nodes = wordtree.resolve_names(tree, words)

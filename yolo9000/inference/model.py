@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -13,12 +13,14 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from wordtree import WordTree
 from yolo9000.darknet import is_darknet_model, read_darknet
 from yolo9000.devices import choose_device
 from yolo9000.errors import InputError
-from yolo9000.inference import selection
 from yolo9000.inference.classes import ClassList
 from yolo9000.inference.options import Classes, Classify, Detect, DetectOptions
+from yolo9000.inference.parts import Part, best_guesses, joined
+from yolo9000.inference.selection import Found
 from yolo9000.media.letterbox import Letterbox
 from yolo9000.media.sources import ErrorHandler, Frame, Frames, frames
 from yolo9000.models.checkpoint import Checkpoint, locate
@@ -28,7 +30,7 @@ from yolo9000.results import Classification, Detections
 
 Result = TypeVar("Result", Detections, Classification)
 Pictures = list[tuple[Frame, Letterbox]]
-Answerer = Callable[[Predictions, Pictures], Iterator[Result]]
+Answerer = Callable[[list[Predictions], Pictures], Iterator[Result]]
 GPU_BATCH = 16
 
 
@@ -49,25 +51,29 @@ def load(
     where = choose_device(device)
     if resize not in (None, *get_args(Resize)):
         raise InputError(f"resize must be letterbox or stretch, not {resize!r}")
+    grafts = []
     if is_darknet_model(model, weights):
         network, files = read_darknet(model, weights, names)
     elif names is not None:
         raise InputError("a checkpoint carries its own classes: --names is for a Darknet model")
     else:
         files = [locate(model)]
-        network = Checkpoint.read(files[0]).network()
+        checkpoint = Checkpoint.read(files[0])
+        network, grafts = checkpoint.network(), [graft.network().to(where) for graft in checkpoint.grafts]
     network.spec = replace(network.spec, resize=resize or network.spec.resize)
-    return Model(network.to(where), files)
+    return Model(network.to(where), files, grafts)
 
 
 class Model:
     """A trained network, ready for use. It keeps no state between calls, so threads may share it."""
 
-    def __init__(self, network: Network, files: Sequence[Path] = ()) -> None:
-        self.network = network.eval().to(memory_format=torch.channels_last)
-        self.tree = network.spec.tree
+    def __init__(self, network: Network, files: Sequence[Path] = (), grafts: Sequence[Network] = ()) -> None:
+        networks = [each.eval().to(memory_format=torch.channels_last) for each in (network, *grafts)]
+        self.network, self.grafts = networks[0], networks[1:]
+        self.tree = reduce(WordTree.merged, (each.spec.tree for each in networks))
+        self._parts = [Part(network, self.tree), *(Part(graft, self.tree, network) for graft in grafts)]
         self.can_detect = bool(network.spec.anchors)
-        self.boxed = frozenset(network.spec.boxed)
+        self.boxed = frozenset(id_ for each in networks for id_ in each.spec.boxed)
         """The ids of the classes that had boxes in training."""
         self.files = tuple(path.absolute() for path in files)
         """What it was read from."""
@@ -165,20 +171,25 @@ class Model:
         """The list that a detection with these `classes` scores, or None if it descends the tree."""
         return ClassList.parse(self.tree, classes) if classes is not None else self._flat_classes
 
-    def select(self, predictions: Predictions, options: DetectOptions, wanted: ClassList | None) -> selection.Found:
-        """The boxes to report. The ONNX export traces this, so it must stay within tensor operations."""
-        if wanted:
-            return selection.by_class(predictions, self.network.classifier, options, wanted)
-        return selection.by_descent(predictions, self.network.classifier, options, self._hidden)
+    def predict(self, images: torch.Tensor) -> list[Predictions]:
+        """What the network, and then each graft, says of uint8 images [B, H, W, 3]."""
+        first = self.network(images)
+        return [first, *(part.network(images, first.trunk if part.shares_trunk else None) for part in self._parts[1:])]
+
+    def selector(self, options: DetectOptions, wanted: ClassList | None) -> Callable[[list[Predictions]], Found]:
+        """Chooses the boxes to report. The ONNX export traces it, so it must stay within tensor operations."""
+        selectors = [part.selector(options, wanted) for part in self._parts]
+        return lambda predictions: joined([f(each) for f, each in zip(selectors, predictions, strict=True) if f])
 
     def _detector(self, question: Detect) -> Answerer[Detections]:
         if not self.can_detect:
             raise InputError("this model is an image classifier: use classify, or train it with --detection data")
         options = DetectOptions(question.conf, question.hier, question.iou, max_det=question.max_det)
         wanted = self.class_list(question.classes)
+        select = self.selector(options, wanted)
 
-        def answer(predictions: Predictions, pictures: Pictures) -> Iterator[Detections]:
-            images, *columns = (column.cpu().numpy() for column in self.select(predictions, options, wanted))
+        def answer(predictions: list[Predictions], pictures: Pictures) -> Iterator[Detections]:
+            images, *columns = (column.cpu().numpy() for column in select(predictions))
             for image, (frame, letterbox) in enumerate(pictures):
                 boxes, scores, labels, path_probs = (column[images == image] for column in columns)
                 boxes = letterbox.to_original(boxes)
@@ -193,14 +204,14 @@ class Model:
         if question.top < 1:
             raise InputError(f"top must be at least 1, not {question.top}")
         wanted = ClassList.parse(self.tree, question.classes) if question.classes is not None else self._leaves
+        namers = [part.namer(wanted, question.top) for part in self._parts]
 
-        def answer(predictions: Predictions, pictures: Pictures) -> Iterator[Classification]:
-            probabilities = selection.whole_image(predictions, self.network.classifier, wanted).cpu().numpy()
-            for p, (frame, _) in zip(probabilities, pictures, strict=True):
-                scores = p[wanted.places]
-                best = np.argsort(-scores, kind="stable")[: question.top]
-                names, path_probs = [wanted.names[k] for k in best], np.pad(p, (0, 1))[wanted.paths[best]]
-                yield Classification(wanted.nodes[best], names, scores[best], path_probs, self.tree, frame.released())
+        def answer(predictions: list[Predictions], pictures: Pictures) -> Iterator[Classification]:
+            guessed = [name(each) for name, each in zip(namers, predictions, strict=True) if name]
+            for (frame, _), *guesses in zip(pictures, *guessed, strict=True):
+                best, scores, path_probs = best_guesses(guesses, question.top)
+                names = [wanted.names[k] for k in best]
+                yield Classification(wanted.nodes[best], names, scores, path_probs, self.tree, frame.released())
 
         return answer
 
@@ -224,25 +235,15 @@ class Model:
                 bar.update(len(window))
                 yield from (results[place] for place in range(len(window)))
 
-    def _predict(self, pixels: np.ndarray) -> Predictions:
+    def _predict(self, pixels: np.ndarray) -> list[Predictions]:
         try:
-            return self.network(torch.from_numpy(pixels).to(self.device))
+            return self.predict(torch.from_numpy(pixels).to(self.device))
         except torch.OutOfMemoryError as error:
             raise InputError(f"{self.device} ran out of memory: lower batch (now {len(pixels)}) or imgsz") from error
 
     @cached_property
-    def _hidden(self) -> torch.Tensor:
-        """[C]: the nodes beneath the model's stops."""
-        hidden = np.zeros(len(self.tree), dtype=bool)
-        for stop in self.network.spec.stops:
-            hidden[list(self.tree.subtree(self.tree.index(stop))[1:])] = True
-        return torch.from_numpy(hidden).to(self.device)
-
-    @cached_property
     def _leaves(self) -> ClassList:
-        hidden = self._hidden.tolist()
-        stops = [self.tree.index(stop) for stop in self.network.spec.stops]
-        return ClassList.of_nodes(self.tree, sorted({*stops, *(leaf for leaf in self.tree.leaves if not hidden[leaf])}))
+        return ClassList.of_nodes(self.tree, np.unique(np.concatenate([part.leaves for part in self._parts])).tolist())
 
     @property
     def _flat_classes(self) -> ClassList | None:

@@ -24,7 +24,7 @@ class DetectOptions:
     imgsz: int | None = None
     """The longer side of the network's input, a multiple of 32. By default the model's own."""
     max_det: int = 300
-    """The most boxes to report for one picture."""
+    """The most boxes to report for one picture. Each graft may add as many again."""
     batch: int | None = None
     """Pictures a step. By default 1 on a CPU and 16 on a GPU."""
 

@@ -70,11 +70,22 @@ def by_class(predictions: Predictions, classifier: TreeClassifier, options: Dete
 
 def whole_image(predictions: Predictions, classifier: TreeClassifier, classes: ClassList) -> Tensor:
     """The probability [B, U] of `classes.needed` for each image: its surest boxes' mean, weighted by objectness."""
-    weights, predictors = predictions.objectness.topk(min(CLASSIFY_BOXES, predictions.objectness.shape[1]))
-    images = torch.arange(len(weights), device=weights.device).repeat_interleave(weights.shape[1])
+    objectness, p = _surest_boxes(predictions, classifier, classes)
+    return (torch.nn.functional.normalize(objectness, p=1, dim=1, eps=1e-30)[..., None] * p).sum(1)
+
+
+def presence(predictions: Predictions, classifier: TreeClassifier, classes: ClassList) -> Tensor:
+    """The best score [B, U] that any box has for `classes.needed`. Unlike `whole_image`, it can be low for all."""
+    objectness, p = _surest_boxes(predictions, classifier, classes)
+    return (objectness[..., None] * p).amax(1)
+
+
+def _surest_boxes(predictions: Predictions, classifier: TreeClassifier, classes: ClassList) -> tuple[Tensor, Tensor]:
+    """The objectness [B, N] of each image's surest boxes, and their probabilities [B, N, U]."""
+    objectness, predictors = predictions.objectness.topk(min(CLASSIFY_BOXES, predictions.objectness.shape[1]))
+    images = torch.arange(len(objectness), device=objectness.device).repeat_interleave(objectness.shape[1])
     p = classifier.log_probs(predictions.pick(images, predictors.flatten()), classes.needed).exp()
-    weights = torch.nn.functional.normalize(weights, p=1, dim=1, eps=1e-30)
-    return (weights[..., None] * p.unflatten(0, weights.shape)).sum(1)
+    return objectness, p.unflatten(0, objectness.shape)
 
 
 def _chunks(rows: Tensor) -> tuple[Tensor, ...]:

@@ -36,13 +36,19 @@ def summarise(
 ) -> Iterator[str]:
     """The lines of `yolo9000 info`. Darknet's layers are counted from their description, without building them."""
     if not is_darknet_model(model, weights):
-        network = load(model, names=names, device="cpu").network
+        loaded = load(model, names=names, device="cpu")
+        network = loaded.network
         imgsz = imgsz or network.spec.imgsz
         if isinstance(network.body, DarknetBody):
             yield from _darknet_table(network.spec.backbone, network.body.net, imgsz)
         else:
             yield from _table(network.spec.backbone, (imgsz, imgsz), _module_rows(network, imgsz))
         yield from _classes(network.spec, depth)
+        for number, graft in enumerate(loaded.grafts, start=1):
+            shared = ", whose first layers it shares" if graft.shares_trunk(network) else ""
+            parameters = sum(parameter.numel() for parameter in graft.parameters())
+            yield f"\nGraft {number}: {parameters:,} parameters, run beside the network above{shared}."
+            yield from _classes(graft.spec, graft.spec.tree.depth)
         return
 
     net, path = read_net(model), Path(model or "").expanduser()

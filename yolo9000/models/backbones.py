@@ -1,15 +1,21 @@
 """timm's models as backbones."""
 
+import logging
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import timm
 import torch
+from timm.models.efficientnet import EfficientNet, EfficientNetFeatures
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from yolo9000.errors import InputError
 from yolo9000.models.scene import Scene
+
+# A backbone has no use for the published classifier's layers, which timm would remark on at every load.
+logging.getLogger("timm.models._builder").addFilter(lambda record: "Unexpected keys" not in record.getMessage())
 
 
 class TimmBackbone(nn.Module):
@@ -43,6 +49,23 @@ class TimmBackbone(nn.Module):
         if getattr(self.model, "output_fmt", None) == "NHWC":
             maps = [level.permute(0, 3, 1, 2) for level in maps]
         return maps, None
+
+    def trunk(self) -> nn.Module | None:
+        """The layers up to the first of the three maps, if this is a model that `above_trunk` can go on with."""
+        if type(self.model) not in (EfficientNet, EfficientNetFeatures):
+            return None
+        return nn.Sequential(self.model.conv_stem, self.model.bn1, *self.model.blocks[: self._stage_ends[0]])
+
+    def above_trunk(self, x: Tensor) -> list[Tensor]:
+        """All three maps, from the first."""
+        maps = [x]
+        for start, end in pairwise(self._stage_ends):
+            maps.append(self.model.blocks[start:end](maps[-1]))
+        return maps
+
+    @property
+    def _stage_ends(self) -> list[int]:
+        return [level["stage"] for level in self.model.feature_info[:]][-3:]
 
 
 def has_published_weights(name: str) -> bool:

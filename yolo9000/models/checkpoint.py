@@ -17,7 +17,8 @@ from yolo9000.files import replacing
 from yolo9000.models.network import Network
 from yolo9000.models.spec import Spec
 
-FORMAT = 1
+FORMAT = 2
+"""A file says 2 only if it has grafts, which a reader of format 1 would pass over."""
 DEFAULT_MODEL = Path(__file__).parents[1] / "weights" / "default.safetensors"
 BEST, LAST = "best.safetensors", "last.safetensors"
 
@@ -30,16 +31,23 @@ class Checkpoint:
     """How the model was made: the training settings, the step, the metrics."""
     state: dict[str, Tensor] = field(default_factory=dict)
     """What only a resumed run needs."""
+    grafts: list["Checkpoint"] = field(default_factory=list)
+    """Detectors of further classes that run beside this one, oldest first."""
 
     def network(self) -> Network:
+        """Without the grafts, which have networks of their own."""
         network = Network(self.spec)
         load_weights(network, self.weights)
         return network
 
     def save(self, path: Path) -> None:
-        spec = {item.name: getattr(self.spec, item.name) for item in fields(Spec)} | {"tree": self.spec.tree.to_dict()}
-        header = json.dumps({"format": FORMAT, "spec": spec, "notes": self.notes}, separators=(",", ":"))
+        record = {"format": 1, **self._record()}
         tensors = _prefixed("model.", self.weights) | _prefixed("state.", self.state)
+        if self.grafts:
+            record |= {"format": FORMAT, "grafts": [graft._record() for graft in self.grafts]}
+        for number, graft in enumerate(self.grafts):
+            tensors |= _prefixed(f"graft.{number}.", graft.weights)
+        header = json.dumps(record, separators=(",", ":"))
         with replacing(path) as temporary:
             try:
                 save_file(tensors, temporary, {"yolo9000": header})
@@ -53,10 +61,23 @@ class Checkpoint:
                 header = json.loads((file.metadata() or {})["yolo9000"])
                 if header["format"] > FORMAT:
                     raise InputError(f"{path} has format {header['format']}: upgrade yolo9000 to open it")
-                spec = Spec(**header["spec"] | {"tree": WordTree.from_dict(header["spec"]["tree"])})
-                return cls(spec, _section(file, "model."), header["notes"], _section(file, "state.") if state else {})
+                whole = cls._part(header, _section(file, "model."))
+                whole.state = _section(file, "state.") if state else {}
+                for number, record in enumerate(header.get("grafts", ())):
+                    whole.grafts.append(cls._part(record, _section(file, f"graft.{number}.")))
+                return whole
         except (SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
             raise InputError(f"{path} is not a whole yolo9000 checkpoint ({error}): check the path") from error
+
+    def _record(self) -> dict[str, Any]:
+        spec = {item.name: getattr(self.spec, item.name) for item in fields(Spec)}
+        return {"spec": spec | {"tree": self.spec.tree.to_dict()}, "notes": self.notes}
+
+    @classmethod
+    def _part(cls, record: dict[str, Any], weights: dict[str, Tensor]) -> "Checkpoint":
+        return cls(
+            Spec(**record["spec"] | {"tree": WordTree.from_dict(record["spec"]["tree"])}), weights, record["notes"]
+        )
 
 
 def locate(model: str | Path | None) -> Path:

@@ -41,6 +41,7 @@ class Predictions:
     scene: Scene | None
     shared_head: bool = True
     """Whether all scales use the same class weights."""
+    trunk: Tensor | None = None
 
     def objectness_logits(self) -> Tensor:
         """[B, P]"""
@@ -92,9 +93,26 @@ class Network(nn.Module):
         imgsz = imgsz or self.spec.imgsz
         return input_size(self.body.net, imgsz) if isinstance(self.body, DarknetBody) else (imgsz, imgsz)
 
-    def forward(self, images: Tensor) -> Predictions:
-        """`images` is uint8 RGB, [B, H, W, 3], with sides that are multiples of `body.grid`."""
-        return self.predict(self.body(images.permute(0, 3, 1, 2) / 255), images.shape[1], images.shape[2])
+    def trunk(self) -> nn.Module | None:
+        """The first layers, if they are ones that two networks can share."""
+        return self.body.backbone.trunk() if isinstance(self.body, Pyramid) else None
+
+    def shares_trunk(self, other: "Network") -> bool:
+        """Whether both compute the same `Predictions.trunk`."""
+        ours, theirs = self.trunk(), other.trunk()
+        if ours is None or theirs is None or self.spec.backbone != other.spec.backbone:
+            return False
+        return all(map(torch.equal, ours.state_dict().values(), theirs.state_dict().values()))
+
+    def forward(self, images: Tensor, trunk: Tensor | None = None) -> Predictions:
+        """`images` is uint8 RGB, [B, H, W, 3], with sides that are multiples of `body.grid`.
+
+        `trunk` saves the first layers' work. It comes from a network that `shares_trunk`, for the same images.
+        """
+        _, height, width, _ = images.shape
+        if trunk is not None and isinstance(self.body, Pyramid):
+            return self.predict(self.body.neck(self.body.backbone.above_trunk(trunk), height, width), height, width)
+        return self.predict(self.body(images.permute(0, 3, 1, 2) / 255), height, width)
 
     def predict(self, maps: Maps, height: int, width: int) -> Predictions:
         """The heads alone, on the body's output for an input of this size."""
@@ -108,7 +126,7 @@ class Network(nn.Module):
         raw = [head(level) for head, level in zip(self.box_heads, maps.box, strict=True)]
         decoded = (self.body.decode(x, self.anchors[scale, : x.shape[1] // 5], scale) for scale, x in enumerate(raw))
         boxes, objectness = (torch.cat(parts, dim=1) for parts in zip(*decoded, strict=True))
-        return Predictions(boxes, objectness, raw, features, maps.scene, self._shared_head)
+        return Predictions(boxes, objectness, raw, features, maps.scene, self._shared_head, maps.trunk)
 
 
 def anchor_shape(spec: Spec) -> tuple[int, int]:

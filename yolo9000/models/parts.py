@@ -16,6 +16,8 @@ class Maps(NamedTuple):
     box: list[Tensor]
     cls: list[Tensor]
     scene: Scene | None = None
+    trunk: Tensor | None = None
+    """The backbone's finest map, from which a graft can go on."""
 
 
 class Body(nn.Module):
@@ -40,6 +42,11 @@ class Body(nn.Module):
     def decode(self, raw: Tensor, anchors: Tensor, scale: int) -> tuple[Tensor, Tensor]:
         """One scale's boxes [B, H * W * A, 4] and objectness, from its box map and its anchors [A, 2]."""
         return ops.decode_boxes(raw, anchors, self.strides[scale], self.scale_xy[scale])
+
+
+def weighted_layers(module: nn.Module) -> list[nn.Module]:
+    """The layers that have parameters of their own, from the input on."""
+    return [layer for layer in module.modules() if list(layer.parameters(recurse=False))]
 
 
 class ConvBlock(nn.Sequential):

@@ -48,6 +48,7 @@ class Context(nn.Module):
 class Pyramid(Body):
     """The detector. Its three scales do the work of the paper's anchors, so each has one."""
 
+    backbone: TimmBackbone
     anchor_count = 3
     strides: tuple[int, ...] = (8, 16, 32)
     scale_xy = (2.0, 2.0, 2.0)
@@ -73,9 +74,13 @@ class Pyramid(Body):
 
     def forward(self, images: Tensor) -> Maps:
         levels, scene = self.backbone(images)
+        return self.neck(levels, images.shape[2], images.shape[3])._replace(scene=scene)
+
+    def neck(self, levels: list[Tensor], height: int, width: int) -> Maps:
+        """From the backbone's three maps of an input of this size."""
         maps = []
         for level, lateral, stride in zip(levels, self.lateral, self.strides, strict=True):
-            size = (images.shape[2] // stride, images.shape[3] // stride)  # a transformer's maps have other strides
+            size = (height // stride, width // stride)  # a transformer's maps have other strides
             maps.append(lateral(level if level.shape[2:] == size else F.interpolate(level, size, mode="bilinear")))
 
         maps[2] = self.downward[2](self.context(maps[2]))
@@ -87,7 +92,7 @@ class Pyramid(Body):
         return Maps(
             [tower(x) for tower, x in zip(self.box_towers, maps, strict=True)],
             [tower(x) for tower, x in zip(self.class_towers, maps, strict=True)],
-            scene,
+            trunk=levels[0],
         )
 
 

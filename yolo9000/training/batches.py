@@ -1,7 +1,8 @@
 """Turning a sampler's plans into tensors, in the loader's workers."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -12,11 +13,17 @@ from torch.utils import data
 
 from yolo9000.data import Dataset, Sample
 from yolo9000.errors import InputError
+from yolo9000.media.letterbox import resize
 from yolo9000.training.augment import ZOOM_BOXED, ZOOM_LABELLED, ZOOM_TILE, augment
+from yolo9000.training.closeups import ZOOM, Picture, close_ups
 from yolo9000.training.sampler import Draw, Plan
 
 MAX_UNREADABLE = 100
 """So many unreadable images in a row mean a lost disk, not a few bad files."""
+PATCHES = 2
+"""The boxes that pasting tries to add to a close-up."""
+KEPT_BYTES = 2**29
+"""Close-ups read several pictures for each canvas, so a process keeps this much of them decoded."""
 
 
 class Targets(NamedTuple):
@@ -56,6 +63,8 @@ class Source:
     dataset: Dataset
     nodes: np.ndarray
     boxed: bool
+    absent: np.ndarray | None = None
+    """For a set of negatives, the nodes that none of its images shows."""
 
 
 class _Example(NamedTuple):
@@ -73,6 +82,11 @@ class BatchMaker(data.Dataset):
     sources: Sequence[Source]
     mosaic: float
     flip: bool
+    close_up: int | None = None
+    """If given, images with boxes become close-ups for a model of this input size."""
+    paste: float = 0.0
+    _kept: dict[tuple[Path, bytes], Picture] = field(default_factory=dict)
+    _kept_bytes: int = 0
 
     def __getitem__(self, plan: Plan) -> Batch:
         unreadable: list[str] = []
@@ -96,8 +110,14 @@ class BatchMaker(data.Dataset):
         indices, zoom = [draw.image], ZOOM_BOXED if source.boxed else ZOOM_LABELLED
         if source.boxed and rng.uniform() < self.mosaic:  # from one dataset, so that the tiles annotate the same things
             indices, zoom = [draw.image, *rng.integers(len(source.dataset), size=3)], ZOOM_TILE
-        samples, pictures = zip(*(_readable(source.dataset, i, rng, unreadable) for i in indices), strict=True)
-        placed = augment(pictures, size, zoom, self.flip, rng)
+        tiles = len(indices)
+        if source.boxed and self.paste and rng.uniform() < self.paste:
+            indices += list(rng.integers(len(source.dataset), size=PATCHES))
+        samples, pictures = zip(*(self._readable(source.dataset, i, rng, unreadable) for i in indices), strict=True)
+        if source.boxed and self.close_up:
+            placed = close_ups(pictures[:tiles], pictures[tiles:], size, self.close_up, self.flip, rng)
+        else:
+            placed = augment(pictures, size, zoom, self.flip, rng)
 
         kept = placed.present & source.boxed
         nodes = source.nodes[np.concatenate([sample.labels for sample in samples])]
@@ -105,21 +125,37 @@ class BatchMaker(data.Dataset):
         ignored = placed.cut | crowd | np.concatenate([sample.difficult for sample in samples])
         label = -1 if source.boxed else source.nodes[samples[0].label]
         annotated = source.nodes if source.boxed and source.dataset.exhaustive else nodes[kept]
+        annotated = annotated if source.absent is None else source.absent
         return _Example(placed.pixels, label, annotated, placed.boxes[kept], nodes[kept], ignored[kept], crowd[kept])
 
+    def _readable(
+        self, dataset: Dataset, index: int, rng: np.random.Generator, unreadable: list[str]
+    ) -> tuple[Sample, Picture]:
+        """The sample and its picture, or another's if that cannot be read: every rank must fill its share."""
+        for _ in range(MAX_UNREADABLE):
+            sample = dataset[int(index)]
+            try:
+                return sample, self._load(sample)
+            except InputError as error:
+                unreadable.append(str(error))
+                index = int(rng.integers(len(dataset)))
+        raise InputError(f"{MAX_UNREADABLE} images of {dataset.name} in a row are unreadable, such as {unreadable[-1]}")
 
-def _readable(
-    dataset: Dataset, index: int, rng: np.random.Generator, unreadable: list[str]
-) -> tuple[Sample, tuple[np.ndarray, np.ndarray]]:
-    """The sample and its picture, or another's if that cannot be read: every rank must fill its share."""
-    for _ in range(MAX_UNREADABLE):
-        sample = dataset[int(index)]
-        try:
-            return sample, sample.load()
-        except InputError as error:
-            unreadable.append(str(error))
-            index = int(rng.integers(len(dataset)))
-    raise InputError(f"{MAX_UNREADABLE} images of {dataset.name} in a row are unreadable, such as {unreadable[-1]}")
+    def _load(self, sample: Sample) -> Picture:
+        if not self.close_up:
+            return sample.load()
+        key = sample.path, sample.boxes.tobytes()  # two datasets may annotate one file
+        if key in self._kept:
+            return self._kept[key]
+        image, boxes = sample.load()
+        original = np.array(image.shape[1::-1])
+        if (shrink := ZOOM[1] * self.close_up / original.max()) < 1:
+            sides = np.ceil(original * shrink).astype(int)
+            image, boxes = resize(image, *sides.tolist()), boxes * np.tile(sides / original, 2)
+        if self._kept_bytes < KEPT_BYTES:
+            self._kept[key] = image, boxes
+            self._kept_bytes += image.nbytes
+        return image, boxes
 
 
 def loader(maker: BatchMaker, plans: Iterable[Plan], workers: int, pinned: bool) -> Iterable[Batch]:

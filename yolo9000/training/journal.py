@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -26,9 +28,14 @@ ROW_EVERY = 20
 class Journal:
     """All ranks keep one, and validate together. Only the main rank writes."""
 
-    def __init__(self, settings: Settings, folder: RunFolder, world: World, notes: dict[str, Any]) -> None:
-        """`notes` are those of the checkpoint being resumed, or what a new run wants its checkpoints to say."""
-        self._settings, self._folder, self._world = settings, folder, world
+    def __init__(
+        self, settings: Settings, folder: RunFolder, world: World, notes: dict[str, Any], stock: Checkpoint | None
+    ) -> None:
+        """`notes` are those of the checkpoint being resumed, or what a new run wants its checkpoints to say.
+
+        With `stock`, the network is saved as a graft on that model.
+        """
+        self._settings, self._folder, self._world, self._stock = settings, folder, world, stock
         self._notes: dict[str, Any] = {"step": 0, "best": None, "history": [], "unreadable": []} | notes
         self._unreadable = set(self._notes["unreadable"])
         self._recent: list[dict[str, float]] = []
@@ -62,7 +69,7 @@ class Journal:
         metrics, is_best = {}, True
         if validation:
             report = validation(model)
-            metrics, is_best = report.summary(), notes["best"] is None or report.score > notes["best"]
+            metrics, is_best = report.summary(), notes["best"] is None or report.score >= notes["best"]
             notes["best"] = report.score if is_best else notes["best"]
             notes["history"][-1] |= metrics
         if not self._world.is_main:
@@ -71,9 +78,9 @@ class Journal:
         # `last` goes after `best`: if the run dies between them, the resumed run repeats the steps and writes both.
         about = {"step": self.step, "metrics": metrics, "settings": self._settings.record(whole_paths=False)}
         if is_best:
-            Checkpoint(learner.averaged.spec, weights, about).save(self._folder.best)
+            self._write(Checkpoint(learner.averaged.spec, weights, about), self._folder.best)
         self._folder.write_history(notes["history"])
-        Checkpoint(learner.averaged.spec, weights, about | notes, learner.state()).save(self._folder.last)
+        self._write(Checkpoint(learner.averaged.spec, weights, about | notes, learner.state()), self._folder.last)
         spread = np.unique(np.linspace(0, len(shown) - 1, SAMPLE_COUNT).astype(int))
         self._folder.write_samples("predictions", draw_predictions(model, [shown[int(i)].path for i in spread]))
 
@@ -83,3 +90,7 @@ class Journal:
             self._folder.write_unreadable(notes["unreadable"])
             tqdm.write(f"{len(notes['unreadable'])} images could not be read: see {self._folder.path / UNREADABLE}")
         self._clock = time.perf_counter()
+
+    def _write(self, trained: Checkpoint, path: Path) -> None:
+        stock = self._stock
+        (replace(stock, grafts=[*stock.grafts, trained], state=trained.state) if stock else trained).save(path)

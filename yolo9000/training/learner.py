@@ -4,6 +4,7 @@ import copy
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -29,6 +30,8 @@ class Learner:
     """Updates `network` with AdamW, which needs less tuning than the paper's SGD. `averaged` follows it."""
 
     def __init__(self, network: Network, settings: Settings, world: World) -> None:
+        if settings.freeze not in (None, 1):
+            network.spec = replace(network.spec, published=False)  # it will change, so checkpoints must hold it
         self.network = network.to(world.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.averaged = copy.deepcopy(network).eval().requires_grad_(False)
         self.dtype = training_dtype(settings.precision, world.device)

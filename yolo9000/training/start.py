@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -29,18 +30,40 @@ MIN_EXAMPLES = 20
 """A class with fewer keeps to the backbone's prior, which has seen hundreds."""
 
 
-def starting_network(
-    settings: Settings, detection: Sequence[Dataset], classification: Sequence[Dataset]
-) -> tuple[Network, list[list[str]]]:
-    """The network, and for each dataset the id of each of its classes."""
+class Start(NamedTuple):
+    network: Network
+    classes: list[list[str]]
+    """For each dataset, the id of each of its classes."""
+    stock: Checkpoint | None = None
+    """The model on which the network is a graft, if it is one."""
+
+
+def starting_network(settings: Settings, detection: Sequence[Dataset], classification: Sequence[Dataset]) -> Start:
     datasets = [*detection, *classification]
-    earlier = None if settings.backbone else _earlier(settings)
+    earlier = None if settings.backbone else read_earlier(settings)
+    if earlier and earlier.grafts:
+        raise InputError(
+            f"{settings.model} has grafts, and training would leave them behind: train the model that it grew from, "
+            "or add classes with yolo9000 finetune"
+        )
     base = earlier.spec.tree if earlier else wordtree.load(settings.tree) if settings.tree else None
     tree, classes = _united_tree(base, datasets, parse_overrides(settings.labels))
     if settings.flat:
         ids = list(dict.fromkeys(class_id for part in classes for class_id in part))
         tree = WordTree(ids, [tree.names[tree.index(class_id)] for class_id in ids], [-1] * len(ids))
+    return Start(network_for(settings, earlier, tree, classes, detection, classification), classes)
 
+
+def network_for(
+    settings: Settings,
+    earlier: Checkpoint | None,
+    tree: WordTree,
+    classes: list[list[str]],
+    detection: Sequence[Dataset],
+    classification: Sequence[Dataset],
+) -> Network:
+    """A network for `tree`, with all of `earlier` that fits it, or else a new one on `settings.backbone`."""
+    datasets = [*detection, *classification]
     if earlier:
         imgsz = settings.imgsz or earlier.spec.imgsz + -earlier.spec.imgsz % GRID
         spec = replace(earlier.spec, tree=tree, imgsz=imgsz, resize="letterbox")  # as training shows pictures
@@ -62,9 +85,7 @@ def starting_network(
         _inherit(network, earlier)
     elif settings.weights:
         _take_hidden_layers(network, read_net(settings.backbone), settings.weights)
-    if settings.freeze not in (None, 1):
-        network.spec = replace(spec, published=False)  # the backbone will change, so checkpoints must hold it
-    return network, classes
+    return network
 
 
 def fitted_anchors(spec: Spec, detection: Sequence[Dataset], count: int | None = None) -> list[list[list[float]]]:
@@ -76,14 +97,15 @@ def fitted_anchors(spec: Spec, detection: Sequence[Dataset], count: int | None =
     return fit_anchors(sizes, count or usual).reshape(scales, -1, 2).astype(float).round(1).tolist()
 
 
-def _earlier(settings: Settings) -> Checkpoint:
+def read_earlier(settings: Settings, partial: bool = True) -> Checkpoint:
+    """The model that `settings.model` names, in any format. With `partial`, Darknet weights may lack layers."""
     if not is_darknet_model(settings.model, settings.weights):
         if settings.names:
             raise InputError("a checkpoint carries its own classes: --names is for a Darknet model")
         return Checkpoint.read(locate(settings.model))
     _trainable(settings.model)
     torch.manual_seed(settings.seed)  # for the layers that partial weights lack
-    network, _ = read_darknet(settings.model, settings.weights, settings.names, partial=True)
+    network, _ = read_darknet(settings.model, settings.weights, settings.names, partial=partial)
     return Checkpoint(network.spec, own_weights(network))
 
 
@@ -153,12 +175,11 @@ def _inherit(network: Network, earlier: Checkpoint) -> None:
     """Take every weight that still has a place. The class head's rows follow their ids to their new places."""
     before, after = (spec.learned if spec.prior else spec.tree.ids for spec in (earlier.spec, network.spec))
     place = {node_id: row for row, node_id in enumerate(after)}
-    rows = [place[node_id] for node_id in before]
     state = network.state_dict()
     same_features = all(name in earlier.weights for name in own_weights(network) if name.startswith("body."))
     for name, tensor in earlier.weights.items():
         if name in ("classifier.weight", "classifier.bias"):
             if same_features and tensor.shape[2:] == state[name].shape[2:]:
-                state[name][:, rows] = tensor.to(state[name].dtype)
+                state[name][:, [place[node_id] for node_id in before]] = tensor.to(state[name].dtype)
         elif name in state:
             state[name].copy_(tensor)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -29,7 +30,7 @@ from yolo9000.training.pictures import draw_batch
 from yolo9000.training.run_folder import RunFolder
 from yolo9000.training.sampler import JointSampler, multiscale_sizes
 from yolo9000.training.settings import Settings, resolve
-from yolo9000.training.start import starting_network
+from yolo9000.training.start import Start, starting_network
 
 MAX_WORKERS = 16
 
@@ -53,33 +54,35 @@ def fit(
     detection: Sequence[Dataset],
     classification: Sequence[Dataset],
     val: Dataset | None,
+    start: Start | None = None,
 ) -> None:
-    """Train on datasets that are already open."""
+    """Train on datasets that are already open. `start` takes the place of the network that `settings` describe."""
     folder, datasets = RunFolder(settings), [*detection, *classification]
     contents = [[len(dataset), list(dataset.classes)] for dataset in datasets]
-    last = Checkpoint.read(folder.last, state=True) if settings.resume and folder.last.is_file() else None
+    last, stock = _resumed(folder.last) if settings.resume and folder.last.is_file() else (None, None)
     if last is None:
-        network, classes = starting_network(settings, detection, classification)
+        network, classes, stock = start or starting_network(settings, detection, classification)
     elif last.notes["contents"] == contents:
         network, classes = last.network(), last.notes["classes"]
     else:
         raise InputError(f"the data has changed since {folder.path} began: start a new run with --model {folder.path}")
     tree = network.spec.tree
-    nodes = [np.array([tree.index(class_id) for class_id in ids], dtype=np.int64) for ids in classes]
+    sources = place(detection, classification, classes, tree)
+    nodes = [source.nodes for source in sources]
     validation = _validation(val, datasets, classes, tree, settings) if val else None
 
     learner = Learner(network, settings, world)
     if last:
         learner.restore(last.state)
-    journal = Journal(settings, folder, world, last.notes if last else {"contents": contents, "classes": classes})
+    notes = last.notes if last else {"contents": contents, "classes": classes}
+    journal = Journal(settings, folder, world, notes, stock)
     world.gather(None)  # every rank has looked at the folder before it changes
     if world.is_main:
         print(describe(datasets, tree, nodes), _introduction(settings, network.spec, world, val), sep="\n", flush=True)
         folder.begin(describe(datasets, tree, nodes, full=True))
 
-    sources = [Source(*pair, boxed=i < len(detection)) for i, pair in enumerate(zip(datasets, nodes, strict=True))]
     steps = range(journal.step, settings.steps)
-    batches = iter(_batches(sources, settings, network.spec, world, steps))
+    batches = iter(draw_batches(sources, settings, network.spec, world, steps))
     with tqdm(
         steps, initial=steps.start, total=steps.stop, unit="step", disable=None if world.is_main else True
     ) as bar:
@@ -93,6 +96,25 @@ def fit(
             if journal.is_due:
                 journal.save(learner, validation, shown=val or datasets[0])
     world.gather(None)  # no rank returns before the checkpoints are there
+
+
+def place(
+    detection: Sequence[Dataset], classification: Sequence[Dataset], classes: list[list[str]], tree: WordTree
+) -> list[Source]:
+    """Each dataset in its role, given the ids of its classes. One without classes shows none of the others'."""
+    nodes = [np.array([tree.index(class_id) for class_id in ids], dtype=np.int64) for ids in classes]
+    return [
+        Source(dataset, own, boxed=i < len(detection), absent=None if len(own) else np.concatenate(nodes))
+        for i, (dataset, own) in enumerate(zip([*detection, *classification], nodes, strict=True))
+    ]
+
+
+def _resumed(path: Path) -> tuple[Checkpoint, Checkpoint | None]:
+    """What was in training, and the model on which it is a graft, if it is one."""
+    last = Checkpoint.read(path, state=True)
+    if not last.grafts:
+        return last, None
+    return replace(last.grafts[-1], state=last.state), replace(last, grafts=last.grafts[:-1], state={})
 
 
 def _open(settings: Settings) -> tuple[list[Dataset], list[Dataset], Dataset | None]:
@@ -121,15 +143,19 @@ def _validation(
     return partial(evaluate, data=val, labels=labels, coco=False)
 
 
-def _batches(sources: Sequence[Source], settings: Settings, spec: Spec, world: World, steps: range) -> Iterable[Batch]:
-    sizes = multiscale_sizes(spec.imgsz) if settings.multiscale and spec.anchors else [spec.imgsz]
+def draw_batches(
+    sources: Sequence[Source], settings: Settings, spec: Spec, world: World, steps: range
+) -> Iterable[Batch]:
+    """This rank's passes of these steps."""
+    sizes = settings.crops or (multiscale_sizes(spec.imgsz) if settings.multiscale and spec.anchors else [spec.imgsz])
     boxed, labelled = ([len(source.dataset) for source in sources if source.boxed == side] for side in (True, False))
     sampler = JointSampler(boxed, labelled, settings.ratio, sizes, settings.seed)
     plans = sampler.plans(steps, settings.batch, settings.accumulate, world.rank, world.size)
     on_gpu = world.device.type == "cuda"
     spare_cores = min(MAX_WORKERS, (os.cpu_count() or 1) // world.local_size) if on_gpu else 0
     workers = spare_cores if settings.workers is None else settings.workers
-    return loader(BatchMaker(sources, settings.mosaic, settings.flip), plans, workers, pinned=on_gpu)
+    maker = BatchMaker(sources, settings.mosaic, settings.flip, spec.imgsz if settings.crops else None, settings.paste)
+    return loader(maker, plans, workers, pinned=on_gpu)
 
 
 def _introduction(settings: Settings, spec: Spec, world: World, val: Dataset | None) -> str:

@@ -1,0 +1,1 @@
+"""Teaching a trained model new classes from a few pictures."""

@@ -1,0 +1,139 @@
+"""A fine-tune's datasets in their roles, and its seeded splits."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from yolo9000.data import Dataset, cache, open_backgrounds, open_dataset
+from yolo9000.data.disk import Watcher
+from yolo9000.data.index import Builder, Index
+from yolo9000.data.readers import flickr27
+from yolo9000.data.readers.folders import add_class_folder
+from yolo9000.data.splits import kind_of
+from yolo9000.errors import InputError
+from yolo9000.finetuning.classes import NONE, means_none
+from yolo9000.finetuning.options import Options
+
+HOLD_EVERY = 10
+"""One image in so many is held out for validation, and for a classifier as many again for its test."""
+LEAST_LEFT = 4
+"""No image is held out that would leave a class of it with fewer to train on."""
+MOST_VALIDATED = 300
+NEGATIVES_FOR_EACH = 0.5
+"""The most negatives to train on for each image with a box. More would take the time that the boxes need."""
+
+
+@dataclass
+class Material:
+    detection: list[Dataset] = field(default_factory=list)
+    classification: list[Dataset] = field(default_factory=list)
+    val: Dataset | None = None
+    test: list[Dataset] = field(default_factory=list)
+    """Only a classifier has any."""
+    remarks: list[str] = field(default_factory=list)
+
+    @property
+    def training(self) -> list[Dataset]:
+        return [*self.detection, *self.classification]
+
+
+def gather(options: Options) -> Material:
+    """Open and split everything that `options` name."""
+    opened = sorted(((path, open_dataset(path, "train")) for path in options.data), key=lambda p: not p[1].has_boxes)
+    (path, first), others = opened[0], [dataset for _, dataset in opened[1:]]
+    rng, material = np.random.default_rng(options.seed), Material()
+    if first.has_boxes:
+        _for_detector(material, [first, *others], [open_backgrounds(each) for each in options.negatives], rng)
+    else:
+        _for_classifier(material, opened, [_open_negatives(each) for each in options.negatives], rng)
+
+    leading = material.detection or material.classification
+    material.val = open_dataset(options.val, "val", boxes=first.has_boxes) if options.val else _own_val(path, first)
+    if material.val is None:
+        leading[0], material.val = hold_out(leading[0], rng)
+    if material.val and len(material.val) > MOST_VALIDATED:
+        material.remarks.append(f"Validating on {MOST_VALIDATED} of {len(material.val):,} images, to save time.")
+        material.val = material.val.subset(np.sort(rng.choice(len(material.val), MOST_VALIDATED, replace=False)))
+    return material
+
+
+def hold_out(dataset: Dataset, rng: np.random.Generator) -> tuple[Dataset, Dataset | None]:
+    """The images to train on, and a tenth that is spread evenly over the classes, if any can be spared."""
+    shown = [set(sample.labels.tolist()) if dataset.has_boxes else {sample.label} for sample in dataset]
+    left = Counter(label for labels in shown for label in labels)
+    rarest = [min(((left[label], label) for label in labels), default=(0, -1)) for labels in shown]
+    held = []
+    for row in sorted(rng.permutation(len(dataset)).tolist(), key=rarest.__getitem__)[HOLD_EVERY // 2 :: HOLD_EVERY]:
+        if all(left[label] > LEAST_LEFT for label in shown[row]):
+            left.subtract(shown[row])
+            held.append(row)
+    part = dataset.subset(sorted(held))
+    if part.counts().sum() == part.ignored():  # nothing to score
+        return dataset, None
+    return dataset.subset(np.setdiff1d(np.arange(len(dataset)), held)), part
+
+
+def _for_detector(
+    material: Material, datasets: Sequence[Dataset], negatives: list[Dataset], rng: np.random.Generator
+) -> None:
+    boxed = [dataset for dataset in datasets if dataset.has_boxes]
+    for dataset in (dataset for dataset in datasets if not dataset.has_boxes):
+        empty = [label for label, name in enumerate(dataset.classes) if means_none(name)]
+        is_empty = np.isin([sample.label for sample in dataset], empty)
+        if is_empty.any():
+            negatives.append(dataset.subset(np.flatnonzero(is_empty)).without_boxes_of(range(len(dataset.classes))))
+        if not is_empty.all():
+            material.classification.append(dataset.subset(np.flatnonzero(~is_empty)).without_boxes_of(empty))
+
+    everything = [*boxed, *negatives]
+    blank = [np.array([not len(sample.boxes) for sample in dataset]) for dataset in everything]
+    blanks = sum(map(np.count_nonzero, blank))
+    if not (with_boxes := sum(map(len, everything)) - blanks):
+        raise InputError(f"{boxed[0].name} has no box to learn from")
+    share = min(1.0, NEGATIVES_FOR_EACH * with_boxes / max(blanks, 1))
+    for dataset, is_blank in zip(everything, blank, strict=True):
+        rows = rng.permutation(np.flatnonzero(is_blank))
+        material.detection.append(dataset.subset(np.setdiff1d(range(len(dataset)), rows[1 + int(share * len(rows)) :])))
+    if (used := sum(map(len, material.detection)) - with_boxes) < blanks:
+        material.remarks.append(f"Using {used:,} of the {blanks:,} images without a box, so as not to swamp the rest.")
+
+
+def _for_classifier(
+    material: Material, opened: Sequence[tuple[Path, Dataset]], negatives: list[Dataset], rng: np.random.Generator
+) -> None:
+    pairs = [(dataset, _own_test(path)) for path, dataset in opened] + [(dataset, None) for dataset in negatives]
+    for dataset, own_test in pairs:
+        train, test = (dataset, own_test) if own_test else hold_out(dataset, rng)
+        material.classification.append(train)
+        material.test += [test] if test else []
+    if not any(means_none(name) for dataset in material.classification for name in dataset.classes):
+        material.remarks.append("Without a folder called none, or --negatives, the classifier always names a class.")
+
+
+def _own_val(path: Path, train: Dataset) -> Dataset | None:
+    """A test split is left for testing, and VOC's "val" is a part of its "trainval"."""
+    val = open_dataset(path, "val", boxes=train.has_boxes)
+    is_test = kind_of(val.split) != "val" or val.format == flickr27.FORMAT  # which holds out only its test images
+    return None if is_test or val.split in train.split else val
+
+
+def _own_test(path: Path) -> Dataset | None:
+    folders = sorted(path.expanduser().glob("*/*/"))  # a class may be called "test" too, but holds no folders
+    tests = [each.parent for each in folders if each.parent.name.lower() in ("test", "testing")]
+    return open_dataset(tests[0], "val", boxes=False) if tests else None
+
+
+def _open_negatives(path: Path) -> Dataset:
+    """A folder of images as the one class "none"."""
+    root = open_backgrounds(path).root
+    return Dataset(cache.locate(f"negatives {root}", partial(_read_negatives, root=root)), root.name, "")
+
+
+def _read_negatives(disk: Watcher, root: Path) -> Index:
+    builder = Builder(disk, root, boxes=False)
+    add_class_folder(builder, root, 0)
+    return builder.finish("negatives", [NONE], exhaustive=False)

@@ -1,0 +1,104 @@
+"""A fine-tune from start to end. It chooses the data, the network and the settings; the trainer does the rest."""
+
+import math
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from yolo9000.errors import InputError
+from yolo9000.files import replacing
+from yolo9000.finetuning import confusion
+from yolo9000.finetuning.length import enough_steps, steps_within
+from yolo9000.finetuning.material import Material, gather
+from yolo9000.finetuning.options import Options, validated
+from yolo9000.finetuning.start import frozen_share, starting_point
+from yolo9000.inference.model import load
+from yolo9000.media.letterbox import GRID
+from yolo9000.models.darknet.fitting import is_darknet
+from yolo9000.training import distributed
+from yolo9000.training.distributed import World
+from yolo9000.training.run_folder import RunFolder
+from yolo9000.training.settings import SETTINGS_FILE, Settings, resolve
+from yolo9000.training.start import Start
+from yolo9000.training.trainer import fit
+
+CLASSES_FILE = "classes.txt"
+CROPS = (0.46, 0.46, 0.54, 0.62, 0.77, 0.92)
+"""The close-ups' sides, as shares of the input size. Most are small and cheap; a few have room for large objects."""
+RECIPE = {"pace": 0.5, "mosaic": 0.5, "multiscale": False}
+PASTE = 0.5
+SAVES = 4
+TINY_SIDE = 12
+"""Input pixels. Objects that are smaller are mostly missed."""
+_PASSED_ON = "out val model backbone weights names batch imgsz lr flip seed device resume overwrite steps freeze"
+
+
+def finetune(**given: Any) -> Path:
+    """Teach a model new classes and return the run's folder, which `load` opens. The keywords are `Options`' fields."""
+    options = validated(given)
+    values = {name: value for name in _PASSED_ON.split() if (value := getattr(options, name)) is not None}
+    material = gather(options)
+    settings = resolve(values | {"detection" if material.detection else "classification": options.data})
+    RunFolder(settings)  # refuses a folder that is in use before any work is done
+    with distributed.join(settings.device) as world:
+        if settings.batch % world.size:
+            raise InputError(f"--batch counts the images of all ranks together: make it a multiple of {world.size}")
+        start = starting_point(options, settings, material)
+        if not (settings.resume and (settings.out / SETTINGS_FILE).is_file()):
+            settings = _recipe(options, settings, start, material, world)
+        for remark in _remarks(options, start, material) if world.is_main else ():
+            print(remark)
+        fit(settings, world, material.detection, material.classification, material.val, start)
+        if world.is_main:
+            _conclude(settings, start, material)
+    return settings.out
+
+
+def _recipe(options: Options, settings: Settings, start: Start, material: Material, world: World) -> Settings:
+    """Fill in what the user left open. The run's folder records it, so a resumed run does not choose again."""
+    spec, chosen = start.network.spec, dict[str, Any](RECIPE)
+    pretrained = not options.backbone or bool(options.weights if is_darknet(spec) else spec.published)
+    if options.freeze is None:
+        chosen["freeze"] = frozen_share(start.network, pretrained)
+    if not pretrained:
+        chosen["pace"] = 1.0
+    if material.detection:
+        chosen |= {"crops": [max(2, round(share * spec.imgsz / GRID)) * GRID for share in CROPS], "paste": PASTE}
+        chosen["ratio"] = min(1, sum(map(len, material.classification)) / sum(map(len, material.detection))) or 1
+    settings = replace(settings, **chosen)
+
+    steps = options.steps or min(
+        enough_steps(material, settings.batch) if pretrained else math.inf,
+        steps_within(options.minutes, start, material, settings, world),
+    )
+    return replace(settings, steps=int(steps), save_every=math.ceil(steps / SAVES))
+
+
+def _remarks(options: Options, start: Start, material: Material) -> list[str]:
+    imgsz, remarks = start.network.spec.imgsz, list(material.remarks)
+    if material.detection:
+        sides = np.concatenate([dataset.box_sizes() for dataset in material.detection]).prod(1) ** 0.5 * imgsz
+        if (tiny := np.mean(sides < TINY_SIDE)) > 0.2:
+            remarks.append(f"{tiny:.0%} of the boxes are under {TINY_SIDE} pixels at {imgsz}: try a larger --imgsz.")
+    if start.stock and options.imgsz and imgsz != start.stock.spec.imgsz:
+        remarks.append(f"The model keeps its input size of {start.stock.spec.imgsz}: detect with --imgsz {imgsz}.")
+    return remarks
+
+
+def _conclude(settings: Settings, start: Start, material: Material) -> None:
+    """List the new classes, and test a classifier."""
+    tree, ids = start.network.spec.tree, list(dict.fromkeys(chain(*start.classes)))
+    with replacing(settings.out / CLASSES_FILE) as path:
+        path.write_text("".join(f"{id_}\n" for id_ in ids), encoding="utf-8")
+    if material.test:
+        pairs = zip(material.training, start.classes, strict=True)
+        meaning = {name: id_ for dataset, part in pairs for name, id_ in zip(dataset.classes, part, strict=True)}
+        images = [(sample.path, meaning[test.classes[sample.label]]) for test in material.test for sample in test]
+        counts = confusion.confusion(load(settings.out, device=settings.device), ids, images)
+        confusion.save(counts, [tree.names[tree.index(id_)] for id_ in ids], settings.out)
+        print(f"Right on {counts.trace():,} of {counts.sum():,} test images: see {settings.out / confusion.PICTURE}")
+    verb = "detect" if start.network.spec.anchors else "classify"
+    print(f"Try it: yolo9000 {verb} PHOTO --model {settings.out}")

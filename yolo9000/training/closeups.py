@@ -1,0 +1,111 @@
+"""Small canvases filled with the surroundings of boxes.
+
+A step's cost follows its pixels, and most pixels of a photo teach a detector little. Close-ups show objects at the
+sizes that they have in use, several to a canvas, with only as much of the rest as fits.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from yolo9000.media.letterbox import GREY
+from yolo9000.training.augment import STRETCH, Placed, log_uniform, quarters, recoloured
+
+Picture = tuple[np.ndarray, np.ndarray]
+"""uint8 RGB [H, W, 3], and its boxes [N, 4]."""
+
+ZOOM = (0.55, 1.5)
+"""A picture's longer side over the model's input size, unless its box would then not fit."""
+MOST_FILL = (0.55, 1.0)
+"""The share of its tile's side to which a large box is shrunk."""
+ELSEWHERE = 0.12
+"""The share of tiles that show any part of their picture, so that backgrounds are learned too."""
+TILT = 8.0
+"""Degrees: the standard deviation of a turn, and of a slant."""
+PATCH_SIDE, PATCH_MARGIN, PATCH_TRIES = (0.2, 0.55), (1.15, 1.7), 12
+"""A pasted patch's longer side over the canvas's, and its sides over those of its box."""
+
+
+def close_ups(
+    tiles: Sequence[Picture], patches: Sequence[Picture], size: int, imgsz: int, flip: bool, rng: np.random.Generator
+) -> Placed:
+    """Fill a square canvas with one or four `tiles`, then paste a box of each of `patches` where it hides no other."""
+    canvas = np.empty((size, size, 3), dtype=np.uint8)
+    regions = quarters(size, rng) if len(tiles) > 1 else [np.array([[0, 0], [size, size]])]
+    whole, seen = [], []
+
+    def show(picture: Picture, region: np.ndarray, focus: np.ndarray | None, most_fill: float) -> None:
+        (x1, y1), (x2, y2) = region
+        pixels, corners = _view(picture, region[1] - region[0], focus, imgsz, most_fill, flip, rng)
+        canvas[y1:y2, x1:x2] = recoloured(pixels, rng)
+        whole.append(corners + region[0])
+        seen.append(whole[-1].clip(*region))
+
+    for (image, boxes), region in zip(tiles, regions, strict=True):
+        focus = rng.choice(boxes) if len(boxes) and rng.uniform() > ELSEWHERE else None
+        show((image, boxes), region, focus, rng.uniform(*MOST_FILL))
+    for image, boxes in patches:
+        if len(boxes) and (room := _room(focus := rng.choice(boxes), np.concatenate(seen), size, rng)) is not None:
+            show((image, boxes), room, focus, 1 / rng.uniform(*PATCH_MARGIN))
+        else:
+            whole.append(np.zeros((len(boxes), 2, 2)))
+            seen.append(whole[-1])
+    return Placed.of(canvas, whole, seen)
+
+
+def _room(box: np.ndarray, taken: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray | None:
+    """A region [2, 2] of the canvas, shaped like `box`, that overlaps none of the boxes `taken` [N, 2, 2]."""
+    shape = (box[2:] - box[:2]) ** 0.8
+    for _ in range(PATCH_TRIES):
+        sides = np.ceil(shape / shape.max() * size * log_uniform(rng, *PATCH_SIDE)).astype(int)
+        low = rng.integers(size - sides + 1)
+        if not (np.minimum(taken[:, 1], low + sides) > np.maximum(taken[:, 0], low)).all(1).any():
+            return np.stack([low, low + sides])
+    return None
+
+
+def _view(
+    picture: Picture,
+    sides: np.ndarray,
+    focus: np.ndarray | None,
+    imgsz: int,
+    most_fill: float,
+    flip: bool,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """A view with these `sides` that holds the box `focus`, and the corners [N, 2, 2] of all boxes in its pixels."""
+    image, boxes = picture
+    original = np.array(image.shape[1::-1])
+    matrix = _distortion(flip, rng) * imgsz / original.max() * log_uniform(rng, *ZOOM)
+    if focus is not None:
+        matrix *= min(1, most_fill * (sides / _extents(focus, matrix)).min())
+
+    # The view's centre, in the distorted picture: within the picture if it can be, and with `focus` in sight.
+    play = np.abs(np.abs(matrix.diagonal()) * original - sides) / 2
+    low, high = matrix @ original / 2 - play, matrix @ original / 2 + play
+    if focus is not None:
+        middle, play = matrix @ (focus[:2] + focus[2:]) / 2, np.abs(sides - _extents(focus, matrix)) / 2
+        low, high = (end.clip(middle - play, middle + play) for end in (low, high))
+    shift = sides / 2 - rng.uniform(low, high)
+    centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2 @ matrix.T + shift, _extents(boxes, matrix) / 2
+
+    while np.abs(matrix).max() < 0.5 and min(image.shape[:2]) > 1:  # or the warp would skip pixels
+        image, matrix = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), matrix * 2
+    warp = np.column_stack([matrix, shift + (matrix.sum(1) - 1) / 2])  # OpenCV counts from the first pixel's centre
+    pixels = cv2.warpAffine(image, warp, sides.tolist(), borderValue=(GREY,) * 3)
+    return pixels, np.stack([centres - halves, centres + halves], axis=1)
+
+
+def _distortion(flip: bool, rng: np.random.Generator) -> np.ndarray:
+    """[2, 2]: a stretch, in half of the draws a turn and a slant, and with `flip` perhaps a mirror."""
+    turn, slant = np.radians(rng.normal(0, TILT, 2).clip(-30, 30)) * (rng.uniform() < 0.5)
+    tilted = np.array([[np.cos(turn), -np.sin(turn + slant)], [np.sin(turn), np.cos(turn + slant)]])
+    mirror = -1 if flip and rng.uniform() < 0.5 else 1
+    return tilted * log_uniform(rng, 1 / STRETCH, STRETCH) ** np.array([0.5, -0.5]) * (mirror, 1)
+
+
+def _extents(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """The sides [..., 2] of distorted boxes [..., 4]. An object is taken to be half rectangle, half ellipse."""
+    parts = np.abs(matrix) * (boxes[..., None, 2:] - boxes[..., None, :2])
+    return (parts.sum(-1) + np.linalg.norm(parts, axis=-1)) / 2
