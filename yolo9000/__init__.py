@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from yolo9000.errors import InputError
 
 if TYPE_CHECKING:
+    from yolo9000.darknet import export_darknet
     from yolo9000.evaluation import evaluate
     from yolo9000.export import OnnxModel, export_onnx
     from yolo9000.finetuning.run import finetune
@@ -25,6 +26,7 @@ __all__ = [
     "Model",
     "OnnxModel",
     "evaluate",
+    "export_darknet",
     "export_onnx",
     "finetune",
     "load",
@@ -38,6 +40,7 @@ _HOMES = {
     "Model": "inference.model",
     "OnnxModel": "export",
     "evaluate": "evaluation",
+    "export_darknet": "darknet",
     "export_onnx": "export",
     "finetune": "finetuning.run",
     "load": "inference.model",

@@ -12,10 +12,9 @@ from yolo9000.data import open_dataset
 from yolo9000.models.checkpoint import Checkpoint, locate, own_weights
 from yolo9000.models.network import Network
 from yolo9000.models.spec import Spec
-from yolo9000.training.start import fitted_anchors
+from yolo9000.training.start import PERSON, fitted_anchors
 
 BACKBONE = "tf_efficientnetv2_s.in21k"
-PERSON = "n00007846"
 
 
 def write_untrained(detection: list[Path], out: Path) -> None:

@@ -107,6 +107,9 @@ def test_flags_win_over_the_config_file_even_at_their_defaults(small, tmp_path):
         ({"imgsz": 100}, "multiple of 32"),
         ({"detection": [], "classification": []}, "nothing to train on"),
         ({"backbone": "resnet19"}, "unknown backbone"),
+        ({"backbone": "test_resnet.foo"}, "cannot make a backbone"),
+        ({"backbone": "mobilenetv2_035", "scratch": False}, "--scratch"),
+        ({"detection": [], "classification": [], "resume": True}, "no run to resume"),
         ({"anchors": 4}, "multiple of 3"),
     ],
 )
@@ -191,3 +194,48 @@ def test_mixed_precision_follows_fp32(small, tmp_path, precision):
     )
     assert float(mixed["box_loss"]) == pytest.approx(float(exact["box_loss"]), rel=0.05)
     assert mixed["box_loss"] != exact["box_loss"]
+
+
+def test_a_config_of_the_users_own_does_not_make_its_folder_a_run(small):
+    small["out"].mkdir()
+    (small["out"] / "settings.yaml").write_text("steps: 1\n")
+    with pytest.raises(InputError, match="holds other files"):
+        yolo9000.train(**small, overwrite=True)
+
+
+def test_resuming_never_starts_over_on_top_of_a_best_checkpoint(small):
+    run = yolo9000.train(**small)
+    with pytest.raises(InputError, match="already at step 2"):
+        yolo9000.train(out=run, resume=True, steps=1)
+    (run / "last.safetensors").unlink()
+    with pytest.raises(InputError, match="give it as --model"):
+        yolo9000.train(out=run, resume=True)
+
+
+def test_a_repeated_key_does_not_drop_a_dataset(tmp_path):
+    (tmp_path / "train.yaml").write_text("detection: a\ndetection: b\n")
+    with pytest.raises(InputError, match=r"line 2.*detection is given twice"):
+        yolo9000.train(config=tmp_path / "train.yaml")
+
+
+def test_a_class_with_one_kind_beneath_it_keeps_its_own_name(small, tmp_path):
+    breed = shutil.copytree(small["classification"] / "dog", tmp_path / "breeds" / "malamute")
+    model = yolo9000.load(yolo9000.train(**small | {"classification": breed.parent}))
+    found = model.detect(breed / "0.png", conf=0, hier=0).under("animal")
+    assert set(found.names) == {"dog"}
+    assert len(model.detect(breed / "0.png", conf=0, classes="malamute"))
+
+
+def test_validation_is_checked_before_the_first_step(small, held_out):
+    alone = small | {"classification": [], "val": held_out}  # its birds are in no training set
+    with pytest.raises(InputError, match="does not know 1"):
+        yolo9000.train(**alone)
+    assert "voc_map50" in history(yolo9000.train(**alone, labels={"bird": "animal"}))[0]
+
+
+def test_a_fault_in_a_loader_worker_is_still_one_line(small, tmp_path):
+    copy = shutil.copytree(small["classification"], tmp_path / "copy")
+    for picture in copy.glob("*/*.png"):
+        picture.write_bytes(b"spoilt")
+    with pytest.raises(InputError, match=r"^100 images of copy in a row are unreadable.*\Z"):
+        yolo9000.train(**small | {"classification": copy, "workers": 1})

@@ -44,7 +44,7 @@ def evaluate(
     options = DetectOptions(conf=conf, hier=hier, iou=iou, imgsz=imgsz, batch=batch)
     dataset = data if isinstance(data, Dataset) else open_dataset(data, "val", boxes=model.can_detect)
     detect = model.can_detect and dataset.has_boxes
-    _check_scorable(dataset, detect, coco)
+    check_scorable(dataset, detect, coco)
     nodes = class_nodes(dataset, model.tree, labels)
     ids = [model.tree.ids[node] for node in nodes]
 
@@ -94,7 +94,7 @@ def _detection_metrics(
     return tallies | metrics.box_metrics(founds, truths, classes), curves
 
 
-def _check_scorable(dataset: Dataset, detect: bool, coco: bool) -> None:
+def check_scorable(dataset: Dataset, detect: bool, coco: bool) -> None:
     """Refuse, before the model is run, what could not be scored afterwards."""
     if detect and dataset.counts().sum() == dataset.ignored():
         raise InputError(f"{dataset.name} has no boxes to find (difficult and crowd ones do not count)")

@@ -21,7 +21,7 @@ from yolo9000.models.darknet.fitting import is_darknet
 from yolo9000.training import distributed
 from yolo9000.training.distributed import World
 from yolo9000.training.run_folder import RunFolder
-from yolo9000.training.settings import SETTINGS_FILE, Settings, resolve
+from yolo9000.training.settings import Settings, is_run, resolve
 from yolo9000.training.start import Start
 from yolo9000.training.trainer import fit
 
@@ -47,7 +47,7 @@ def finetune(**given: Any) -> Path:
         if settings.batch % world.size:
             raise InputError(f"--batch counts the images of all ranks together: make it a multiple of {world.size}")
         start = starting_point(options, settings, material)
-        if not (settings.resume and (settings.out / SETTINGS_FILE).is_file()):
+        if not (settings.resume and is_run(settings.out)):
             settings = _recipe(options, settings, start, material, world)
         for remark in _remarks(options, start, material) if world.is_main else ():
             print(remark)

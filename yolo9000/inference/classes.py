@@ -36,7 +36,7 @@ class ClassList:
     def parse(cls, tree: WordTree, classes: Classes) -> "ClassList":
         """From a label set's name, a file, a string with commas, a list, or a mapping from shown names to nodes."""
         if isinstance(classes, str) and classes.lower() in wordtree.LABEL_SETS:
-            classes = wordtree.label_set(classes.lower())
+            classes = _label_set(tree, classes.lower())
         if isinstance(classes, str | PathLike) and str(classes).lower().endswith(".map"):
             return cls.of_nodes(tree, list(dict.fromkeys(wordtree.read_map(Path(classes).expanduser(), tree))))
         if isinstance(classes, Mapping):
@@ -51,6 +51,13 @@ class ClassList:
         if not nodes:
             raise InputError("the list of classes is empty: name at least one, or leave it out")
         return cls(tree, names, nodes)
+
+
+def _label_set(tree: WordTree, name: str) -> Mapping[str, str]:
+    classes = wordtree.label_set(name)
+    if lacking := [shown for shown, node_id in classes.items() if node_id not in tree]:
+        raise InputError(f"the model lacks {len(lacking)} of {name}'s classes, such as {lacking[0]!r}: name its own")
+    return classes
 
 
 def _words(classes: str | PathLike[str] | Sequence[str]) -> list[str]:

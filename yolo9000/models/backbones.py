@@ -70,8 +70,7 @@ class TimmBackbone(nn.Module):
 
 def has_published_weights(name: str) -> bool:
     """Whether timm offers pretrained weights under this name."""
-    config = timm.models.get_pretrained_cfg(name) if timm.is_model(name) else None
-    return config is not None and bool(config.has_weights)
+    return any(name in (known, known.partition(".")[0]) for known in timm.list_pretrained())
 
 
 def _create(name: str, pretrained: bool, features_only: bool) -> Any:

@@ -1,6 +1,6 @@
 """Turning a sampler's plans into tensors, in the loader's workers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -158,10 +158,13 @@ class BatchMaker(data.Dataset):
         return image, boxes
 
 
-def loader(maker: BatchMaker, plans: Iterable[Plan], workers: int, pinned: bool) -> Iterable[Batch]:
-    return data.DataLoader(
-        maker, batch_size=None, sampler=plans, num_workers=workers, pin_memory=pinned, worker_init_fn=_use_one_thread
-    )
+def loader(maker: BatchMaker, plans: Iterable[Plan], workers: int, pinned: bool) -> Iterator[Batch]:
+    try:
+        yield from data.DataLoader(
+            maker, None, sampler=plans, num_workers=workers, pin_memory=pinned, worker_init_fn=_use_one_thread
+        )
+    except InputError as error:  # from a worker, it comes with its traceback before the message
+        raise InputError(str(error).rpartition("InputError: ")[2].strip()) from None
 
 
 def _use_one_thread(_worker: int) -> None:

@@ -19,7 +19,7 @@ from yolo9000.training.batches import Batch
 from yolo9000.training.distributed import World
 from yolo9000.training.learner import Learner
 from yolo9000.training.pictures import SAMPLE_COUNT, draw_predictions
-from yolo9000.training.run_folder import UNREADABLE, RunFolder
+from yolo9000.training.run_folder import PREDICTIONS, UNREADABLE, RunFolder
 from yolo9000.training.settings import Settings
 
 ROW_EVERY = 20
@@ -82,7 +82,7 @@ class Journal:
         self._folder.write_history(notes["history"])
         self._write(Checkpoint(learner.averaged.spec, weights, about | notes, learner.state()), self._folder.last)
         spread = np.unique(np.linspace(0, len(shown) - 1, SAMPLE_COUNT).astype(int))
-        self._folder.write_samples("predictions", draw_predictions(model, [shown[int(i)].path for i in spread]))
+        self._folder.write_samples(PREDICTIONS, draw_predictions(model, [shown[int(i)].path for i in spread]))
 
         scores = "".join(f", {name} {value:.3f}" for name, value in metrics.items())
         tqdm.write(f"step {self.step}: saved{scores}")

@@ -3,7 +3,8 @@
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import torch
@@ -60,7 +61,7 @@ class Learner:
         torch.manual_seed(hash((self._settings.seed, step, world.rank)))  # for dropout, so that resuming is exact
         for batch in passes:
             pixels, targets = batch.pixels.to(world.device, non_blocking=True), batch.targets.to(world.device)
-            with world.one_pass(self._loss, last=batch is passes[-1]):
+            with _advice_on_memory(), world.one_pass(self._loss, last=batch is passes[-1]):
                 with torch.autocast(world.device.type, self.dtype, enabled=self.dtype != torch.float32):
                     terms = torch.stack(self._loss(pixels, targets)) / self._settings.batch
                 self._scaler.scale(terms.sum() * world.size).backward()  # the ranks' gradients are averaged
@@ -108,6 +109,14 @@ class Learner:
         if parts["scaler"]:
             scaler = self._scaler.state_dict()
             self._scaler.load_state_dict({name: type(value)(parts["scaler"][name]) for name, value in scaler.items()})
+
+
+@contextmanager
+def _advice_on_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise InputError("out of memory: raise --accumulate, or lower --batch or --imgsz") from error
 
 
 def training_dtype(precision: str, device: torch.device) -> torch.dtype:

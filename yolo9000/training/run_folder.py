@@ -1,7 +1,6 @@
 """What a run leaves on disk. Every file is written whole or not at all."""
 
 import csv
-import shutil
 from collections.abc import Sequence
 
 import yaml
@@ -11,9 +10,10 @@ from yolo9000.errors import InputError
 from yolo9000.files import replacing
 from yolo9000.models.checkpoint import BEST, LAST
 from yolo9000.training.pictures import contact_sheet, plot_curves
-from yolo9000.training.settings import SETTINGS_FILE, Settings
+from yolo9000.training.settings import RUN_MARK, SETTINGS_FILE, Settings, is_run
 
-DATA_REPORT, UNREADABLE, METRICS, CURVES, SAMPLES = "data.txt", "unreadable.txt", "metrics.csv", "curves.png", "samples"
+DATA_REPORT, UNREADABLE, METRICS, CURVES = "data.txt", "unreadable.txt", "metrics.csv", "curves.png"
+BATCH, PREDICTIONS = "samples/batch.jpg", "samples/predictions.jpg"
 
 
 class RunFolder:
@@ -21,22 +21,24 @@ class RunFolder:
         """Refuses a folder that holds anything, unless it is a run that is to be resumed or replaced."""
         self.path, self._settings = settings.out, settings
         self.best, self.last = self.path / BEST, self.path / LAST
-        if not (self.path / SETTINGS_FILE).is_file():
+        if not is_run(self.path):
             if self.path.exists() and any(not item.name.startswith(".") for item in self.path.iterdir()):
                 raise InputError(f"{self.path} holds other files: give --out a new or empty folder")
         elif not (settings.resume or settings.overwrite):
             raise InputError(f"{self.path} already holds a run: add --resume or --overwrite, or choose another --out")
         elif settings.overwrite and settings.model and settings.model.resolve().is_relative_to(self.path.resolve()):
             raise InputError(f"--overwrite would delete the starting model in {self.path}: choose another --out")
+        elif settings.resume and self.best.exists() and not self.last.exists():
+            raise InputError(f"{self.path} has no {LAST} to resume from: give it as --model, with another --out")
 
     def begin(self, data_report: str) -> None:
         if self._settings.overwrite:
-            for name in (LAST, BEST, UNREADABLE, METRICS, CURVES):
+            for name in (LAST, BEST, UNREADABLE, METRICS, CURVES, BATCH, PREDICTIONS):
                 (self.path / name).unlink(missing_ok=True)
-            shutil.rmtree(self.path / SAMPLES, ignore_errors=True)
         for leftover in self.path.glob(".partial-*"):  # of a save that was killed
             leftover.unlink()
-        self._write(SETTINGS_FILE, yaml.safe_dump(self._settings.record(), sort_keys=False, allow_unicode=True))
+        settings = yaml.safe_dump(self._settings.record(), sort_keys=False, allow_unicode=True)
+        self._write(SETTINGS_FILE, RUN_MARK + settings)
         self._write(DATA_REPORT, data_report + "\n")
 
     def write_history(self, history: Sequence[dict[str, float]]) -> None:
@@ -48,7 +50,7 @@ class RunFolder:
             plot_curves(history, temporary)
 
     def write_samples(self, name: str, pictures: Sequence[Image.Image]) -> None:
-        with replacing(self.path / SAMPLES / f"{name}.jpg") as temporary:
+        with replacing(self.path / name) as temporary:
             contact_sheet(pictures).save(temporary, quality=90)
 
     def write_unreadable(self, faults: Sequence[str]) -> None:

@@ -2,25 +2,26 @@
 
 import difflib
 import os
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import yaml
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 
+from yolo9000.data.yaml_file import load_yaml
 from yolo9000.errors import InputError
 from yolo9000.inference.options import check_imgsz
 
 SETTINGS_FILE = "settings.yaml"
-MAX_CONFIG_BYTES = 2**20
+RUN_MARK = "# The settings of a yolo9000 run\n"
 
 Count = Annotated[int, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-@with_config(ConfigDict(extra="forbid"))
+@with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True))
 @dataclass(frozen=True)
 class Settings:
     """Train a detector on boxes and image labels together, or an image classifier on labels alone."""
@@ -90,7 +91,7 @@ class Settings:
     """The decay of the weights' moving average, which is what is scored and saved. 0 turns it off."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     """auto is mixed precision where the hardware is faster with it."""
-    seed: Annotated[int, Field(ge=0)] = 0
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """Decides the starting weights, the order of the images and their augmentation."""
 
     save_every: Count = 500
@@ -109,7 +110,8 @@ class Settings:
     def check(self) -> None:
         """Refuse settings that do not go together."""
         if not self.detection and not self.classification:
-            raise InputError("nothing to train on: give --detection DATA, --classification DATA or both")
+            cause = f"no run to resume in {self.out}" if self.resume else "nothing to train on"
+            raise InputError(f"{cause}: give --detection DATA, --classification DATA or both")
         if self.model and self.backbone:
             raise InputError("--model starts from a checkpoint and --backbone starts anew: give only one")
         if not self.backbone and (self.tree or self.scratch or self.flat):
@@ -139,13 +141,19 @@ _DARKNET_SUFFIXES = (".cfg", ".names", ".labels", ".data", ".tree", ".txt", ".li
 _LISTS = {"detection", "classification", "labels"}
 
 
+def is_run(folder: Path) -> bool:
+    """Whether a run wrote this folder. A settings.yaml of the user's own does not make it one."""
+    file = folder / SETTINGS_FILE
+    return file.is_file() and file.read_text(encoding="utf-8-sig", errors="replace").startswith(RUN_MARK)
+
+
 def resolve(given: dict[str, Any]) -> Settings:
     """Settings from the values that the user gave, then from their config file, then from the run being resumed."""
     values = _normalised(given, Path())
     if config := values.get("config"):
         values = _read(config) | values
-    values.setdefault("out", Settings.out.absolute())
-    if not (values.get("resume") and (values["out"] / SETTINGS_FILE).is_file()):
+    out = values.setdefault("out", Settings.out.absolute())
+    if not (values.get("resume") and isinstance(out, Path) and is_run(out)):
         return _validated(values)
 
     stored = _read(values["out"] / SETTINGS_FILE)
@@ -157,12 +165,7 @@ def resolve(given: dict[str, Any]) -> Settings:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_CONFIG_BYTES:
-            raise InputError(f"{path} is larger than 1 MB, too large for a config file")
-        values = yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"cannot read the config file {path}: {' '.join(str(error).split())}") from error
+    values = load_yaml(path)
     if not isinstance(values, dict):
         raise InputError(f"{path} should hold settings, one a line, such as 'steps: 1000'")
     return _normalised({str(name).lower().replace("-", "_"): value for name, value in values.items()}, path.parent)
@@ -174,6 +177,8 @@ def _normalised(values: dict[str, Any], base: Path) -> dict[str, Any]:
     for name in values.keys() - known:
         close = difflib.get_close_matches(name, known, n=1)
         raise InputError(f"unknown setting {name!r}: " + (f"did you mean {close[0]}?" if close else "see train --help"))
+    if isinstance(values.get("labels"), Mapping):
+        values = values | {"labels": [f"{name}={meaning}" for name, meaning in values["labels"].items()]}
     values = {k: [v] if k in _LISTS and isinstance(v, str | os.PathLike) else v for k, v in values.items()}
     return _with_paths(values, lambda path: Path(os.path.abspath(base / path.expanduser())))  # noqa: PTH100
 

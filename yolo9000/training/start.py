@@ -1,7 +1,9 @@
 """The network that a run starts with: new, or a checkpoint's, with a tree that holds all the data's classes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +16,7 @@ from yolo9000.darknet.reading import is_cfg, is_darknet_model, read_darknet, rea
 from yolo9000.darknet.weights import read_weights, set_weights
 from yolo9000.data import Dataset
 from yolo9000.data.anchors import fit_anchors
-from yolo9000.data.labels import parse_overrides, unite
+from yolo9000.data.labels import overrides_for, parse_overrides, unite
 from yolo9000.errors import InputError
 from yolo9000.media.letterbox import GRID
 from yolo9000.models.backbones import has_published_weights
@@ -26,6 +28,7 @@ from yolo9000.models.network import Network, anchor_shape
 from yolo9000.models.spec import Spec
 from yolo9000.training.settings import Settings
 
+PERSON = "n00007846"
 MIN_EXAMPLES = 20
 """A class with fewer keeps to the backbone's prior, which has seen hundreds."""
 
@@ -38,7 +41,9 @@ class Start(NamedTuple):
     """The model on which the network is a graft, if it is one."""
 
 
-def starting_network(settings: Settings, detection: Sequence[Dataset], classification: Sequence[Dataset]) -> Start:
+def starting_network(
+    settings: Settings, detection: Sequence[Dataset], classification: Sequence[Dataset], val: Dataset | None
+) -> Start:
     datasets = [*detection, *classification]
     earlier = None if settings.backbone else read_earlier(settings)
     if earlier and earlier.grafts:
@@ -47,7 +52,9 @@ def starting_network(settings: Settings, detection: Sequence[Dataset], classific
             "or add classes with yolo9000 finetune"
         )
     base = earlier.spec.tree if earlier else wordtree.load(settings.tree) if settings.tree else None
-    tree, classes = _united_tree(base, datasets, parse_overrides(settings.labels))
+    overrides = parse_overrides(settings.labels)
+    for_val_alone = overrides_for([val] if val else [], overrides).keys() - overrides_for(datasets, overrides).keys()
+    tree, classes = _united_tree(base, datasets, {k: v for k, v in overrides.items() if k not in for_val_alone})
     if settings.flat:
         ids = list(dict.fromkeys(class_id for part in classes for class_id in part))
         tree = WordTree(ids, [tree.names[tree.index(class_id)] for class_id in ids], [-1] * len(ids))
@@ -78,6 +85,7 @@ def network_for(
     counted = [dict(zip(ids, dataset.counts(), strict=True)) for ids, dataset in zip(classes, datasets, strict=True)]
     boxed = {class_id for counts in counted[: len(detection)] for class_id, count in counts.items() if count}
     spec = replace(spec, boxed=sorted({*spec.boxed, *boxed}), learned=_learned(spec, counted))
+    spec = replace(spec, stops=_stops(spec, {*spec.stops, *spec.boxed, *chain(*classes)}))
 
     torch.manual_seed(settings.seed)
     network = Network(spec)
@@ -115,7 +123,9 @@ def _new_spec(settings: Settings, tree: WordTree) -> Spec:
         return Spec(Path(name).stem, tree, imgsz, cfg=cfg.write(_trainable(name)))
     if settings.weights:
         raise InputError(f"--weights is for Darknet's architectures, and {name} is none: leave it out")
-    return Spec(name, tree, imgsz, published=not settings.scratch and has_published_weights(name))
+    if not (settings.scratch or has_published_weights(name)):
+        raise InputError(f"timm has no weights for {name!r}: check the name, or start from random ones with --scratch")
+    return Spec(name, tree, imgsz, published=not settings.scratch)
 
 
 def _trainable(model: str | Path | None) -> Net:
@@ -168,6 +178,17 @@ def _learned(spec: Spec, counted: Sequence[dict[str, int]]) -> list[str]:
             if count >= MIN_EXAMPLES or (count and tree.index(class_id) not in known):
                 learned.update(tree.ids[step] for step in tree.path(tree.index(class_id)))
     return sorted(learned)
+
+
+def _stops(spec: Spec, labelled: set[str]) -> list[str]:
+    """Person, and each class with a single leaf beneath it, where a softmax would make every horse a sorrel.
+
+    A prior needs only the first rule: it can tell that an object is none of a node's children.
+    """
+    tree = spec.tree
+    leaves_beneath = Counter(step for leaf in tree.leaves for step in tree.path(leaf)[:-1])
+    beneath = {class_id: leaves_beneath[tree.index(class_id)] for class_id in labelled}
+    return sorted(k for k, leaves in beneath.items() if (leaves and k == PERSON) or (leaves == 1 and not spec.prior))
 
 
 @torch.no_grad()

@@ -1,7 +1,8 @@
 """The training loop. `yolo9000.train`, `yolo9000 train` and torchrun all end up here."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -13,11 +14,11 @@ from tqdm import tqdm
 
 from wordtree import WordTree
 from yolo9000.data import Dataset, open_dataset
-from yolo9000.data.labels import parse_overrides
+from yolo9000.data.labels import overrides_for, parse_overrides
 from yolo9000.data.report import describe, summarise
 from yolo9000.errors import InputError
 from yolo9000.evaluation import Report, evaluate
-from yolo9000.evaluation.scoring import class_nodes
+from yolo9000.evaluation.scoring import check_scorable, class_nodes
 from yolo9000.inference.model import Model
 from yolo9000.models.checkpoint import Checkpoint
 from yolo9000.models.spec import Spec
@@ -27,10 +28,10 @@ from yolo9000.training.distributed import World
 from yolo9000.training.journal import Journal
 from yolo9000.training.learner import Learner
 from yolo9000.training.pictures import draw_batch
-from yolo9000.training.run_folder import RunFolder
+from yolo9000.training.run_folder import BATCH, RunFolder
 from yolo9000.training.sampler import JointSampler, multiscale_sizes
 from yolo9000.training.settings import Settings, resolve
-from yolo9000.training.start import Start, starting_network
+from yolo9000.training.start import MIN_EXAMPLES, Start, starting_network
 
 MAX_WORKERS = 16
 
@@ -61,7 +62,9 @@ def fit(
     contents = [[len(dataset), list(dataset.classes)] for dataset in datasets]
     last, stock = _resumed(folder.last) if settings.resume and folder.last.is_file() else (None, None)
     if last is None:
-        network, classes, stock = start or starting_network(settings, detection, classification)
+        network, classes, stock = start or starting_network(settings, detection, classification, val)
+    elif last.notes["step"] > settings.steps:
+        raise InputError(f"{folder.path} is already at step {last.notes['step']}: give at least that many --steps")
     elif last.notes["contents"] == contents:
         network, classes = last.network(), last.notes["classes"]
     else:
@@ -78,7 +81,8 @@ def fit(
     journal = Journal(settings, folder, world, notes, stock)
     world.gather(None)  # every rank has looked at the folder before it changes
     if world.is_main:
-        print(describe(datasets, tree, nodes), _introduction(settings, network.spec, world, val), sep="\n", flush=True)
+        print(describe(datasets, tree, nodes), *_left_to_prior(network.spec, sources), sep="\n")
+        print(_introduction(settings, network.spec, world, val), flush=True)
         folder.begin(describe(datasets, tree, nodes, full=True))
 
     steps = range(journal.step, settings.steps)
@@ -89,7 +93,7 @@ def fit(
         for step in bar:
             passes = list(islice(batches, settings.accumulate))
             if step == 0 and world.is_main:
-                folder.write_samples("batch", draw_batch(passes[0], tree))
+                folder.write_samples(BATCH, draw_batch(passes[0], tree))
             losses = learner.update(step, passes)
             journal.record(losses, learner.rate(step), passes)
             bar.set_postfix(loss=sum(losses.values()), size=passes[0].pixels.shape[1], refresh=False)
@@ -127,8 +131,14 @@ def _open(settings: Settings) -> tuple[list[Dataset], list[Dataset], Dataset | N
         return detection, classification, open_dataset(settings.val, "val", boxes=bool(detection))
     first = (detection or classification)[0]
     val = open_dataset((settings.detection or settings.classification)[0], "val", boxes=bool(detection))
-    # A dataset with one split gives that one again, and VOC's "val" is a part of its "trainval".
-    return detection, classification, None if val.split in first.split else val
+    if val.split in first.split:  # a set with one split gives that one again, and VOC's "val" is in its "trainval"
+        return detection, classification, None
+    try:
+        check_scorable(val, detect=bool(detection), coco=False)
+    except InputError as error:
+        warnings.warn(f"not validating: {error}", stacklevel=3)
+        return detection, classification, None
+    return detection, classification, val
 
 
 def _validation(
@@ -138,8 +148,9 @@ def _validation(
     meanings = parse_overrides(settings.labels)
     for dataset, ids in reversed(list(zip(datasets, classes, strict=True))):
         meanings |= zip(dataset.classes, ids, strict=True)
-    labels = {name: meanings[name] for name in val.classes if name in meanings}
-    class_nodes(val, tree, labels)  # an unknown class should stop the run now, not at the first save
+    labels = overrides_for([val], meanings)
+    class_nodes(val, tree, labels)  # what cannot be scored should stop the run now, not at the first save
+    check_scorable(val, detect=val.has_boxes and any(dataset.has_boxes for dataset in datasets), coco=False)
     return partial(evaluate, data=val, labels=labels, coco=False)
 
 
@@ -156,6 +167,16 @@ def draw_batches(
     workers = spare_cores if settings.workers is None else settings.workers
     maker = BatchMaker(sources, settings.mosaic, settings.flip, spec.imgsz if settings.crops else None, settings.paste)
     return loader(maker, plans, workers, pinned=on_gpu)
+
+
+def _left_to_prior(spec: Spec, sources: Sequence[Source]) -> Iterator[str]:
+    shown = {node for source in sources for node in source.nodes[source.dataset.counts() > 0].tolist()}
+    names = [spec.tree.names[node] for node in sorted(shown - set(map(spec.tree.index, spec.learned)))]
+    if spec.prior and names:
+        yield (
+            f"With under {MIN_EXAMPLES} examples each, {len(names):,} classes keep the backbone's idea of them "
+            f"({', '.join(names[:5])}{' ...' * (len(names) > 5)}); --labels NAME=new learns one from your data instead."
+        )
 
 
 def _introduction(settings: Settings, spec: Spec, world: World, val: Dataset | None) -> str:

@@ -4,14 +4,11 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
-
-from yolo9000.data.disk import MIB, read_text, rows
+from yolo9000.data.disk import read_text, rows
 from yolo9000.data.splits import is_split
+from yolo9000.data.yaml_file import MAX_YAML_BYTES, load_yaml
 from yolo9000.errors import InputError
 
-MAX_YAML_BYTES = 2 * MIB
-MAX_YAML_DEPTH = 16
 YAML_SUFFIXES = (".yaml", ".yml")
 
 
@@ -38,7 +35,7 @@ def read_names(file: Path) -> tuple[str, ...]:
 
 
 def read_yaml(file: Path) -> Description:
-    fields = _load_yaml(file)
+    fields = load_yaml(file)
     if not isinstance(fields, dict) or not fields.get("names"):
         raise InputError(f"{file}: no `names`; a data.yaml has `names`, and `train` or `val`")
     if "kpt_shape" in fields:
@@ -107,27 +104,3 @@ def _yaml_names(file: Path, names: Any) -> tuple[str, ...]:
         if not (isinstance(name, str) and name.strip()) and not (type(name) is int and name == number):
             raise InputError(f"{file}: YAML reads the name of class {number} as {name!r:.40}; put a name in quotes")
     return tuple(str(name).strip() for name in names)
-
-
-def _load_yaml(file: Path) -> Any:
-    text = read_text(file, MAX_YAML_BYTES)
-    try:
-        _check_shape(file, text)
-        return yaml.safe_load(text)
-    except InputError:
-        raise
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{file}, line {line}: not valid YAML ({error.problem})") from None
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # the last three from tags and dates
-        raise InputError(f"{file}: not valid YAML ({str(error).splitlines()[0]})") from None
-
-
-def _check_shape(file: Path, text: str) -> None:
-    """Refuse what `safe_load` would take for ever on: deep nesting, and aliases, which can multiply."""
-    depth = 0
-    for event in yaml.parse(text, yaml.SafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if isinstance(event, yaml.AliasEvent) or depth > MAX_YAML_DEPTH:
-            line = event.start_mark.line + 1 if event.start_mark else 1
-            raise InputError(f"{file}, line {line}: write it without aliases, and at most {MAX_YAML_DEPTH} levels deep")
