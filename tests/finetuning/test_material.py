@@ -47,6 +47,11 @@ def test_a_classifier_keeps_the_splits_that_its_folders_have(write_folders):
         assert sorted(paths(*datasets)) == sorted((root / split).glob("*/*"))
 
 
+def test_a_test_class_that_is_never_taught_is_refused_at_once(write_folders):
+    with pytest.raises(ValueError, match="test folder Mini"):
+        material(data=write_folders(["train/apple", "train/acme", "test/Mini"], 2))
+
+
 def test_negatives_are_limited_and_are_background_for_every_class(logos, write_folders):
     found = material(data=logos, negatives=write_folders(["walls"], 60))
     assert len(found.detection[1]) == 23
@@ -88,8 +93,8 @@ def test_close_ups_keep_each_box_on_its_object(seed, tiles, flip):
         image[y : y + h, x : x + w] = 255
         return image, np.array([[x, y, x + w, y + h]], dtype=np.float32)
 
-    placed = close_ups([picture() for _ in range(tiles)], [picture(), picture()], 256, 256, flip, rng)
-    assert len(placed.boxes) == tiles + 2
+    placed = close_ups([picture() for _ in range(tiles)], 256, 256, flip, rng)
+    assert len(placed.boxes) == tiles
     covered = np.zeros((256, 256), dtype=bool)
     for (x1, y1, x2, y2), cut in zip(placed.boxes.round().astype(int), placed.cut, strict=True):
         assert cut or placed.pixels[(y1 + y2) // 2, (x1 + x2) // 2].min() > 160

@@ -29,6 +29,8 @@ def test_the_command_mixes_boxes_folders_and_negatives(base, logos, write_folder
 
 def test_a_resumed_run_keeps_its_length_and_ends_the_same(quick, monkeypatch):
     monkeypatch.setattr("yolo9000.finetuning.run.steps_within", lambda *_: 4)
+    monkeypatch.setattr("yolo9000.finetuning.run.SAVES", 2)
+    monkeypatch.setattr("yolo9000.finetuning.run.LEAST_STEPS_A_SAVE", 1)
     options, update = quick | {"steps": None}, Learner.update
     whole = yolo9000.finetune(**options | {"out": quick["out"].with_name("whole")})
 

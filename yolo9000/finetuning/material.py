@@ -107,6 +107,8 @@ def _for_classifier(
 ) -> None:
     pairs = [(dataset, _own_test(path)) for path, dataset in opened] + [(dataset, None) for dataset in negatives]
     for dataset, own_test in pairs:
+        if own_test and (untaught := sorted({*own_test.classes} - {*dataset.classes})):
+            raise InputError(f"{dataset.name} has a test folder {untaught[0]}, but none to train on: add or remove one")
         train, test = (dataset, own_test) if own_test else hold_out(dataset, rng)
         material.classification.append(train)
         material.test += [test] if test else []

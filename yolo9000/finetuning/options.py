@@ -46,7 +46,7 @@ class Options:
     """Images an update."""
     imgsz: Count | None = None
     """The input size to train for. By default the starting model's; raise it for very small objects."""
-    lr: Positive = 1e-3
+    lr: Positive = 1.5e-3
     """AdamW's peak learning rate."""
     freeze: Share | None = None
     """The share of the backbone's layers that stay fixed. By default those that a graft shares with its model."""

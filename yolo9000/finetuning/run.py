@@ -28,9 +28,9 @@ from yolo9000.training.trainer import fit
 CLASSES_FILE = "classes.txt"
 CROPS = (0.46, 0.46, 0.54, 0.62, 0.77, 0.92)
 """The close-ups' sides, as shares of the input size. Most are small and cheap; a few have room for large objects."""
-RECIPE = {"pace": 0.5, "mosaic": 0.5, "multiscale": False}
-PASTE = 0.5
-SAVES = 4
+RECIPE = {"pace": 0.25, "class_pace": 4.0, "mosaic": 0.4, "multiscale": False}
+"""docs/finetuning.md has the trials behind these."""
+SAVES, LEAST_STEPS_A_SAVE = 4, 50
 TINY_SIDE = 12
 """Input pixels. Objects that are smaller are mostly missed."""
 _PASSED_ON = "out val model backbone weights names batch imgsz lr flip seed device resume overwrite steps freeze"
@@ -66,7 +66,7 @@ def _recipe(options: Options, settings: Settings, start: Start, material: Materi
     if not pretrained:
         chosen["pace"] = 1.0
     if material.detection:
-        chosen |= {"crops": [max(2, round(share * spec.imgsz / GRID)) * GRID for share in CROPS], "paste": PASTE}
+        chosen |= {"crops": [max(2, round(share * spec.imgsz / GRID)) * GRID for share in CROPS]}
         chosen["ratio"] = min(1, sum(map(len, material.classification)) / sum(map(len, material.detection))) or 1
     settings = replace(settings, **chosen)
 
@@ -74,7 +74,7 @@ def _recipe(options: Options, settings: Settings, start: Start, material: Materi
         enough_steps(material, settings.batch) if pretrained else math.inf,
         steps_within(options.minutes, start, material, settings, world),
     )
-    return replace(settings, steps=int(steps), save_every=math.ceil(steps / SAVES))
+    return replace(settings, steps=int(steps), save_every=max(LEAST_STEPS_A_SAVE, math.ceil(steps / SAVES)))
 
 
 def _remarks(options: Options, start: Start, material: Material) -> list[str]:
@@ -93,6 +93,8 @@ def _conclude(settings: Settings, start: Start, material: Material) -> None:
     tree, ids = start.network.spec.tree, list(dict.fromkeys(chain(*start.classes)))
     with replacing(settings.out / CLASSES_FILE) as path:
         path.write_text("".join(f"{id_}\n" for id_ in ids), encoding="utf-8")
+    for name in (confusion.TABLE, confusion.PICTURE):  # of a run that this one replaced
+        (settings.out / name).unlink(missing_ok=True)
     if material.test:
         pairs = zip(material.training, start.classes, strict=True)
         meaning = {name: id_ for dataset, part in pairs for name, id_ in zip(dataset.classes, part, strict=True)}

@@ -46,7 +46,7 @@ class ClassList:
             words = _words(classes)
             nodes = wordtree.resolve_names(tree, words)
             # An id is no name to show, and a node that is listed twice would get each box twice.
-            shown = {node: tree.names[node] if w in tree else w for w, node in zip(words, nodes, strict=True)}
+            shown = {n: tree.names[n] if w.removeprefix("/") in tree else w for w, n in zip(words, nodes, strict=True)}
             names, nodes = list(shown.values()), list(shown)
         if not nodes:
             raise InputError("the list of classes is empty: name at least one, or leave it out")

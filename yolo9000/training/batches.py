@@ -20,8 +20,6 @@ from yolo9000.training.sampler import Draw, Plan
 
 MAX_UNREADABLE = 100
 """So many unreadable images in a row mean a lost disk, not a few bad files."""
-PATCHES = 2
-"""The boxes that pasting tries to add to a close-up."""
 KEPT_BYTES = 2**29
 """Close-ups read several pictures for each canvas, so a process keeps this much of them decoded."""
 
@@ -84,7 +82,6 @@ class BatchMaker(data.Dataset):
     flip: bool
     close_up: int | None = None
     """If given, images with boxes become close-ups for a model of this input size."""
-    paste: float = 0.0
     _kept: dict[tuple[Path, bytes], Picture] = field(default_factory=dict)
     _kept_bytes: int = 0
 
@@ -110,12 +107,9 @@ class BatchMaker(data.Dataset):
         indices, zoom = [draw.image], ZOOM_BOXED if source.boxed else ZOOM_LABELLED
         if source.boxed and rng.uniform() < self.mosaic:  # from one dataset, so that the tiles annotate the same things
             indices, zoom = [draw.image, *rng.integers(len(source.dataset), size=3)], ZOOM_TILE
-        tiles = len(indices)
-        if source.boxed and self.paste and rng.uniform() < self.paste:
-            indices += list(rng.integers(len(source.dataset), size=PATCHES))
         samples, pictures = zip(*(self._readable(source.dataset, i, rng, unreadable) for i in indices), strict=True)
         if source.boxed and self.close_up:
-            placed = close_ups(pictures[:tiles], pictures[tiles:], size, self.close_up, self.flip, rng)
+            placed = close_ups(pictures, size, self.close_up, self.flip, rng)
         else:
             placed = augment(pictures, size, zoom, self.flip, rng)
 

@@ -23,60 +23,28 @@ ELSEWHERE = 0.12
 """The share of tiles that show any part of their picture, so that backgrounds are learned too."""
 TILT = 8.0
 """Degrees: the standard deviation of a turn, and of a slant."""
-PATCH_SIDE, PATCH_MARGIN, PATCH_TRIES = (0.2, 0.55), (1.15, 1.7), 12
-"""A pasted patch's longer side over the canvas's, and its sides over those of its box."""
 
 
-def close_ups(
-    tiles: Sequence[Picture], patches: Sequence[Picture], size: int, imgsz: int, flip: bool, rng: np.random.Generator
-) -> Placed:
-    """Fill a square canvas with one or four `tiles`, then paste a box of each of `patches` where it hides no other."""
+def close_ups(tiles: Sequence[Picture], size: int, imgsz: int, flip: bool, rng: np.random.Generator) -> Placed:
+    """Fill a square canvas with parts of one or four pictures, scaled as for a model with the input size `imgsz`."""
     canvas = np.empty((size, size, 3), dtype=np.uint8)
     regions = quarters(size, rng) if len(tiles) > 1 else [np.array([[0, 0], [size, size]])]
     whole, seen = [], []
-
-    def show(picture: Picture, region: np.ndarray, focus: np.ndarray | None, most_fill: float) -> None:
-        (x1, y1), (x2, y2) = region
-        pixels, corners = _view(picture, region[1] - region[0], focus, imgsz, most_fill, flip, rng)
-        canvas[y1:y2, x1:x2] = recoloured(pixels, rng)
-        whole.append(corners + region[0])
-        seen.append(whole[-1].clip(*region))
-
-    for (image, boxes), region in zip(tiles, regions, strict=True):
+    for (image, boxes), (low, high) in zip(tiles, regions, strict=True):
         focus = rng.choice(boxes) if len(boxes) and rng.uniform() > ELSEWHERE else None
-        show((image, boxes), region, focus, rng.uniform(*MOST_FILL))
-    for image, boxes in patches:
-        if len(boxes) and (room := _room(focus := rng.choice(boxes), np.concatenate(seen), size, rng)) is not None:
-            show((image, boxes), room, focus, 1 / rng.uniform(*PATCH_MARGIN))
-        else:
-            whole.append(np.zeros((len(boxes), 2, 2)))
-            seen.append(whole[-1])
+        pixels, corners = _view((image, boxes), high - low, focus, imgsz, flip, rng)
+        canvas[low[1] : high[1], low[0] : high[0]] = recoloured(pixels, rng)
+        whole.append(corners + low)
+        seen.append(whole[-1].clip(low, high))
     return Placed.of(canvas, whole, seen)
 
 
-def _room(box: np.ndarray, taken: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray | None:
-    """A region [2, 2] of the canvas, shaped like `box`, that overlaps none of the boxes `taken` [N, 2, 2]."""
-    shape = (box[2:] - box[:2]) ** 0.8
-    for _ in range(PATCH_TRIES):
-        sides = np.ceil(shape / shape.max() * size * log_uniform(rng, *PATCH_SIDE)).astype(int)
-        low = rng.integers(size - sides + 1)
-        if not (np.minimum(taken[:, 1], low + sides) > np.maximum(taken[:, 0], low)).all(1).any():
-            return np.stack([low, low + sides])
-    return None
-
-
 def _view(
-    picture: Picture,
-    sides: np.ndarray,
-    focus: np.ndarray | None,
-    imgsz: int,
-    most_fill: float,
-    flip: bool,
-    rng: np.random.Generator,
+    picture: Picture, sides: np.ndarray, focus: np.ndarray | None, imgsz: int, flip: bool, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """A view with these `sides` that holds the box `focus`, and the corners [N, 2, 2] of all boxes in its pixels."""
     image, boxes = picture
-    original = np.array(image.shape[1::-1])
+    original, most_fill = np.array(image.shape[1::-1]), rng.uniform(*MOST_FILL)
     matrix = _distortion(flip, rng) * imgsz / original.max() * log_uniform(rng, *ZOOM)
     if focus is not None:
         matrix *= min(1, most_fill * (sides / _extents(focus, matrix)).min())

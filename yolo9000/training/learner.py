@@ -42,7 +42,8 @@ class Learner:
         self._loss = world.parallel(JointLoss(network, settings.pick))
         pretrained = not settings.scratch and not is_darknet(network.spec)
         pace = settings.pace or (PRETRAINED_RATE if pretrained else 1.0)
-        groups = _parameter_groups(network, settings.weight_decay, pace)
+        paces = {"body.backbone.": pace, "classifier.": settings.class_pace}
+        groups = _parameter_groups(network, settings.weight_decay, paces)
         self._optimizer = torch.optim.AdamW(groups, fused=True)
         self._scaler = torch.amp.GradScaler(world.device.type, enabled=self.dtype == torch.float16)
         names = [name for name, tensor in own_weights(network).items() if tensor.is_floating_point()]
@@ -138,13 +139,15 @@ def _freeze(backbone: nn.Module, share: float) -> None:
         backbone.eval()
 
 
-def _parameter_groups(network: Network, weight_decay: float, backbone_pace: float) -> list[dict]:
-    """Biases and batch-norm scales do not decay."""
+def _parameter_groups(network: Network, weight_decay: float, paces: Mapping[str, float]) -> list[dict]:
+    """Biases and batch-norm scales do not decay. `paces` multiply the rate of the names that start so."""
     groups = defaultdict(list)
     for name, parameter in network.named_parameters():
         if parameter.requires_grad:
             decays = parameter.ndim > 1 and not name.endswith("bias")
-            groups[backbone_pace if name.startswith("body.backbone.") else 1.0, decays].append(parameter)
+            groups[next((pace for start, pace in paces.items() if name.startswith(start)), 1.0), decays].append(
+                parameter
+            )
     return [
         {"params": parameters, "pace": pace, "weight_decay": weight_decay * decays}
         for (pace, decays), parameters in groups.items()

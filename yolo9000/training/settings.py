@@ -74,8 +74,6 @@ class Settings:
     """The share of detection images that are tiled from four."""
     crops: list[Count] = field(default_factory=list)
     """Train on close-ups of the boxes, whose side is drawn from these every 10 steps, instead of whole images."""
-    paste: Share = 0.0
-    """The share of close-ups onto which boxes from other images are pasted."""
     flip: bool = True
     """Mirror half of the images."""
 
@@ -83,6 +81,8 @@ class Settings:
     """AdamW's peak learning rate. By default 0.001 at batch 64, and in proportion to the batch's square root."""
     pace: Positive | None = None
     """The backbone's learning rate over that of the rest. By default 0.1 for a pretrained timm model, and else 1."""
+    class_pace: Positive = 1.0
+    """The class head's learning rate over that of the rest. A new head needs more in a short run."""
     weight_decay: Share = 0.05
     """AdamW's decay of kernels and matrices."""
     warmup: Share = 0.05
@@ -122,8 +122,6 @@ class Settings:
             raise InputError("--names lists the classes of a Darknet --model; a new model takes those of its data")
         if self.resume and self.overwrite:
             raise InputError("--resume keeps the run and --overwrite replaces it: give only one")
-        if self.paste and not self.crops:
-            raise InputError("--paste adds boxes to close-ups: give --crops too")
         for side in filter(None, (self.imgsz, *self.crops)):
             check_imgsz(side)
 

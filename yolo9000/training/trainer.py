@@ -165,7 +165,7 @@ def draw_batches(
     on_gpu = world.device.type == "cuda"
     spare_cores = min(MAX_WORKERS, (os.cpu_count() or 1) // world.local_size) if on_gpu else 0
     workers = spare_cores if settings.workers is None else settings.workers
-    maker = BatchMaker(sources, settings.mosaic, settings.flip, spec.imgsz if settings.crops else None, settings.paste)
+    maker = BatchMaker(sources, settings.mosaic, settings.flip, spec.imgsz if settings.crops else None)
     return loader(maker, plans, workers, pinned=on_gpu)
 
 
