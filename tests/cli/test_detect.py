@@ -150,7 +150,9 @@ def test_a_value_out_of_range_is_one_line(detect):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_stopping_a_camera_leaves_a_playable_video_and_its_records(detect, monkeypatch, number):
+def test_stopping_a_camera_leaves_a_playable_video_and_its_records(detect, monkeypatch, request, number):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores Ctrl-C.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     film("view.mp4", 9)
     capture = cv2.VideoCapture
 
