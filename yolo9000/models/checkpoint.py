@@ -17,8 +17,7 @@ from yolo9000.files import replacing
 from yolo9000.models.network import Network
 from yolo9000.models.spec import Spec
 
-FORMAT = 2
-"""A file says 2 only if it has grafts, which a reader of format 1 would pass over."""
+FORMAT = 1
 DEFAULT_MODEL = Path(__file__).parents[1] / "weights" / "default.safetensors"
 BEST, LAST = "best.safetensors", "last.safetensors"
 
@@ -41,10 +40,10 @@ class Checkpoint:
         return network
 
     def save(self, path: Path) -> None:
-        record = {"format": 1, **self._record()}
+        record = {"format": FORMAT, **self._record()}
         tensors = _prefixed("model.", self.weights) | _prefixed("state.", self.state)
         if self.grafts:
-            record |= {"format": FORMAT, "grafts": [graft._record() for graft in self.grafts]}
+            record["grafts"] = [graft._record() for graft in self.grafts]
         for number, graft in enumerate(self.grafts):
             tensors |= _prefixed(f"graft.{number}.", graft.weights)
         header = json.dumps(record, separators=(",", ":"))
