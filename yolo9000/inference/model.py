@@ -1,17 +1,14 @@
 """The object that users hold: a network, and the way from any source through it to results."""
 
-from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, reduce
-from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from wordtree import WordTree
 from yolo9000.darknet import is_darknet_model, read_darknet
@@ -21,17 +18,16 @@ from yolo9000.inference.classes import ClassList
 from yolo9000.inference.options import Classes, Classify, Detect, DetectOptions
 from yolo9000.inference.parts import Part, best_guesses, joined
 from yolo9000.inference.selection import Found
-from yolo9000.media.letterbox import Letterbox
-from yolo9000.media.sources import ErrorHandler, Frame, Frames, frames
+from yolo9000.inference.streaming import Pictures, progress_bar, stream_answers  # noqa: F401 - for export.running
+from yolo9000.media.letterbox import Fitting, Letterbox
+from yolo9000.media.sources import ErrorHandler, Frames, frames
 from yolo9000.models.checkpoint import Checkpoint, locate
 from yolo9000.models.network import Network, Predictions
 from yolo9000.models.spec import Resize
 from yolo9000.results import Classification, Detections
 
 Result = TypeVar("Result", Detections, Classification)
-Pictures = list[tuple[Frame, Letterbox]]
 Answerer = Callable[[list[Predictions], Pictures], Iterator[Result]]
-GPU_BATCH = 16
 
 
 def load(
@@ -156,16 +152,22 @@ class Model:
     ) -> Generator[tuple[Any, ...]]:
         """For each picture in order, yield a result for each question, all from one pass through the network."""
         answerers = [self._detector(each) if isinstance(each, Detect) else self._namer(each) for each in questions]
-        return self._run(
-            frames(source, on_error, bgr=bgr), DetectOptions(imgsz=imgsz, batch=batch), answerers, progress
+        DetectOptions(imgsz=imgsz, batch=batch)  # Checks them.
+        opened, fitting = frames(source, on_error, bgr=bgr), self.fitting(imgsz)
+        return stream_answers(
+            opened, fitting, self._predict, answerers, batch=batch, device=self.device, progress=progress
         )
+
+    def fitting(self, imgsz: int | None = None) -> Fitting:
+        """How pictures are made into the network's input."""
+        spec, grid = self.network.spec, self.network.body.grid
+        if spec.resize == "letterbox" and grid:
+            return Fitting((imgsz or spec.imgsz,) * 2, grid)
+        return Fitting(self.network.input_size(imgsz), stretch=spec.resize == "stretch")
 
     def fit(self, pixels: np.ndarray, imgsz: int | None = None) -> Letterbox:
         """A picture as the network's input."""
-        spec, grid = self.network.spec, self.network.body.grid
-        if spec.resize == "letterbox" and grid:
-            return Letterbox.of(pixels, imgsz or spec.imgsz, grid)
-        return Letterbox.filling(pixels, self.network.input_size(imgsz), stretch=spec.resize == "stretch")
+        return self.fitting(imgsz)(pixels)
 
     def class_list(self, classes: Classes | None) -> ClassList | None:
         """The list that a detection with these `classes` scores, or None if it descends the tree."""
@@ -189,14 +191,15 @@ class Model:
         select = self.selector(options, wanted)
 
         def answer(predictions: list[Predictions], pictures: Pictures) -> Iterator[Detections]:
-            images, *columns = (column.cpu().numpy() for column in select(predictions))
+            images, all_boxes, *columns = (column.cpu().numpy() for column in select(predictions))
             for image, (frame, letterbox) in enumerate(pictures):
-                boxes, scores, labels, path_probs = (column[images == image] for column in columns)
-                boxes = letterbox.to_original(boxes)
-                names = [(wanted or self.tree).names[label] for label in labels]
+                rows = np.flatnonzero(images == image)
+                boxes = letterbox.to_original(all_boxes[rows])
+                seen = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)  # not those in the margin
+                scores, labels, path_probs = (column[rows[seen]] for column in columns)
+                names = [(wanted or self.tree).names[label] for label in labels.tolist()]
                 nodes = wanted.nodes[labels] if wanted else labels
-                everything = Detections(boxes, scores, nodes, names, path_probs, self.tree, frame.released())
-                yield everything[(boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])]  # not those in the margin
+                yield Detections(boxes[seen], scores, nodes, names, path_probs, self.tree, frame)
 
         return answer
 
@@ -211,29 +214,9 @@ class Model:
             for (frame, _), *guesses in zip(pictures, *guessed, strict=True):
                 best, scores, path_probs = best_guesses(guesses, question.top)
                 names = [wanted.names[k] for k in best]
-                yield Classification(wanted.nodes[best], names, scores, path_probs, self.tree, frame.released())
+                yield Classification(wanted.nodes[best], names, scores, path_probs, self.tree, frame)
 
         return answer
-
-    def _run(
-        self, source: Frames, options: DetectOptions, answerers: Sequence[Answerer[Any]], progress: bool
-    ) -> Generator[tuple[Any, ...]]:
-        """Only pictures of one input shape share a step, so no result depends on its neighbours."""
-        batch = options.batch or (GPU_BATCH if self.device.type == "cuda" and not source.live else 1)
-        with closing(iter(source)) as stream, progress_bar(source, progress) as bar:
-            while window := [(frame, self.fit(frame.pixels, options.imgsz)) for frame in islice(stream, batch)]:
-                by_shape = defaultdict(list)
-                for place, (_, letterbox) in enumerate(window):
-                    by_shape[letterbox.pixels.shape].append(place)
-                results: dict[int, tuple[Any, ...]] = {}
-                with torch.inference_mode():
-                    for places in by_shape.values():
-                        pictures = [window[place] for place in places]
-                        predictions = self._predict(np.stack([letterbox.pixels for _, letterbox in pictures]))
-                        answers = zip(*(answer(predictions, pictures) for answer in answerers), strict=True)
-                        results.update(zip(places, answers, strict=True))
-                bar.update(len(window))
-                yield from (results[place] for place in range(len(window)))
 
     def _predict(self, pixels: np.ndarray) -> list[Predictions]:
         try:
@@ -262,8 +245,3 @@ def _gathered(source: Frames, results: Iterator[Result]) -> Result | list[Result
         return results
     found = list(results)
     return found if source.kind == "images" else next(iter(found), None)
-
-
-def progress_bar(source: Frames, wanted: bool) -> tqdm:
-    shown = wanted and source.kind != "image"
-    return tqdm(total=source.total if shown else None, disable=not shown, unit="image", leave=False)

@@ -53,3 +53,18 @@ class Letterbox(NamedTuple):
         """Boxes [N, 4] in input pixels, as float32 pixels of the original and clipped to it."""
         corners = (boxes.reshape(-1, 2, 2) - self.offset) / self.scale
         return corners.clip(0, self.size).reshape(-1, 4).astype(np.float32)
+
+
+class Fitting(NamedTuple):
+    """How a model wants its pictures. Calling it fits one."""
+
+    canvas: tuple[int, int]
+    """The width and height of the input, or with `grid` their upper bounds."""
+    grid: int | None = None
+    """Shrink the canvas around the picture, to multiples of this."""
+    stretch: bool = False
+
+    def __call__(self, image: np.ndarray) -> Letterbox:
+        if self.grid:
+            return Letterbox.of(image, self.canvas[0], self.grid)
+        return Letterbox.filling(image, self.canvas, self.stretch)

@@ -1,0 +1,55 @@
+"""From a source's frames to each one's results: fitting them, batching them by shape, and keeping their order."""
+
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from yolo9000.media.letterbox import Fitting, Letterbox
+from yolo9000.media.sources import Frame, Frames
+
+Predicted = TypeVar("Predicted")
+Pictures = list[tuple[Frame, Letterbox]]
+GPU_BATCH = 16
+
+
+def stream_answers(
+    source: Frames,
+    fitting: Fitting,
+    predict: Callable[[np.ndarray], Predicted],
+    answerers: Sequence[Callable[[Predicted, Pictures], Iterator[Any]]],
+    *,
+    batch: int | None,
+    device: torch.device,
+    progress: bool,
+) -> Generator[tuple[Any, ...]]:
+    """For each frame in order, a result from each of `answerers`, which yield one for each picture of a step.
+
+    `predict` takes uint8 [B, H, W, 3], which it must not change. It and the answerers run on the caller's thread,
+    in inference mode. Only pictures of one input shape share a step, so no result depends on its neighbours.
+    """
+    batch = batch or (GPU_BATCH if device.type == "cuda" and not source.live else 1)
+    with closing(iter(source)) as stream, progress_bar(source, progress) as bar:
+        while window := [(frame, fitting(frame.pixels)) for frame in islice(stream, batch)]:
+            by_shape = defaultdict(list)
+            for place, (_, letterbox) in enumerate(window):
+                by_shape[letterbox.pixels.shape].append(place)
+            results: dict[int, tuple[Any, ...]] = {}
+            with torch.inference_mode():
+                for places in by_shape.values():
+                    pictures = [window[place] for place in places]
+                    predicted = predict(np.stack([letterbox.pixels for _, letterbox in pictures]))
+                    answers = zip(*(answer(predicted, pictures) for answer in answerers), strict=True)
+                    results.update(zip(places, answers, strict=True))
+            bar.update(len(window))
+            yield from (results[place] for place in range(len(window)))
+
+
+def progress_bar(source: Frames, wanted: bool) -> tqdm:
+    shown = wanted and source.kind != "image"
+    return tqdm(total=source.total if shown else None, disable=not shown, unit="image", leave=False)
