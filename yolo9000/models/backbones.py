@@ -3,10 +3,13 @@
 import logging
 from collections.abc import Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
+import huggingface_hub as hub
 import timm
 import torch
+from safetensors import SafetensorError
 from timm.models.efficientnet import EfficientNet, EfficientNetFeatures
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -78,11 +81,35 @@ def _create(name: str, pretrained: bool, features_only: bool) -> Any:
     if not timm.is_model(name):
         raise InputError(f"unknown backbone {name!r}: use a .cfg, a name such as yolov2, or a model of timm")
     try:
-        return timm.create_model(name, pretrained=pretrained, features_only=features_only)
+        file = _published_file(name) if pretrained else None
+        source = {"file": file, "custom_load": False} if file else None
+        return timm.create_model(name, pretrained, pretrained_cfg_overlay=source, features_only=features_only)
+    except (SafetensorError, EOFError) as error:
+        copy = Path(file).resolve() if file else f"the cached copy of {name}"
+        raise InputError(f"{copy} is damaged: delete it, and the backbone will be downloaded again") from error
     except OSError as error:
-        raise InputError(
-            f"could not download the backbone timm/{name} ({type(error).__name__}): connect to huggingface.co once, "
-            "or point HF_HOME at a cache that holds it"
-        ) from error
+        raise _not_downloaded(name, error) from error
     except RuntimeError as error:
         raise InputError(f"timm cannot make a backbone of {name!r}: {str(error).splitlines()[0]}") from error
+
+
+def _published_file(name: str) -> str | None:
+    """The weights in the hub's cache, where timm would ask the hub at every load. None leaves the search to timm."""
+    config = timm.get_pretrained_cfg(name)
+    if not config or not config.hf_hub_id or config.hf_hub_filename:
+        return None
+    repository, safe, pickled = config.hf_hub_id, "model.safetensors", "pytorch_model.bin"
+    for file in (safe, pickled):  # timm reads a pickle with weights_only
+        if isinstance(cached := hub.try_to_load_from_cache(repository, file), str):
+            return cached
+    try:
+        return hub.hf_hub_download(repository, safe if hub.file_exists(repository, safe) else pickled)
+    except Exception as error:  # the hub's several transports have no error in common
+        raise _not_downloaded(name, error) from error
+
+
+def _not_downloaded(name: str, error: Exception) -> InputError:
+    return InputError(
+        f"could not download the backbone timm/{name} ({getattr(error, 'strerror', None) or type(error).__name__}): "
+        "connect to huggingface.co once and try again, or point HF_HOME at a cache that holds it"
+    )
