@@ -6,8 +6,10 @@ import pytest
 import torch
 
 from wordtree import WordTree
-from yolo9000.models.backbones import has_published_weights
+from yolo9000.models.backbones import StagedBackbone, TimmBackbone, open_backbone
 from yolo9000.models.network import Network
+from yolo9000.models.outline import outline_of
+from yolo9000.models.published import has_published_weights
 from yolo9000.models.spec import Spec
 
 ANCHORS = [[[8.0, 8.0]], [[16.0, 16.0]], [[32.0, 32.0]]]
@@ -35,3 +37,30 @@ def test_a_failed_download_is_one_line_that_says_what_to_do(tmp_path):
     assert result.returncode == 1
     (line,) = result.stderr.splitlines()
     assert "connect to huggingface.co once" in line
+
+
+@pytest.mark.parametrize(
+    "name", ["test_efficientnet", "tf_efficientnet_lite0", "tf_efficientnetv2_b0", "mobilenetv2_035"]
+)
+def test_an_outlined_backbone_is_timms_own(name):
+    torch.manual_seed(0)
+    theirs, images = TimmBackbone(name, False, rows=[3, 1]), torch.rand(2, 3, 64, 96)
+    for ours in (open_backbone(name, False, rows=[3, 1]) for _described_then_cached in range(2)):
+        assert isinstance(ours, StagedBackbone)
+        assert list(ours.state_dict()) == list(theirs.state_dict())  # a resumed optimiser relies on the order
+        ours.load_state_dict(theirs.state_dict())
+        (maps, scene), (true_maps, true_scene) = ours(images), theirs(images)
+        torch.testing.assert_close([*maps, scene.features], [*true_maps, true_scene.features])
+
+
+@pytest.mark.parametrize("name", ["test_efficientnet_gn", "mixnet_s", "test_resnet"])
+def test_timm_runs_what_an_outline_cannot_describe(name):
+    assert isinstance(open_backbone(name, False), TimmBackbone)
+
+
+def test_a_damaged_outline_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("YOLO9000_CACHE", str(tmp_path))
+    whole = outline_of("test_efficientnet")
+    (file,) = tmp_path.rglob("*.json")
+    file.write_bytes(file.read_bytes()[:100])
+    assert outline_of("test_efficientnet") == whole

@@ -8,6 +8,7 @@ import tyro
 
 import yolo9000
 from yolo9000.errors import InputError
+from yolo9000.inference.options import Precision
 
 if TYPE_CHECKING:
     from yolo9000.inference.model import Model
@@ -29,10 +30,27 @@ class ModelOptions(ModelFiles):
     """Fit pictures to the network with grey margins or by stretching. By default as the model was trained."""
     device: Annotated[str | None, tyro.conf.arg(metavar="DEVICE")] = None
     """Such as cpu or cuda:1. By default, a GPU if there is one."""
+    precision: Precision = "auto"
+    """auto computes in bf16 where the hardware has it, which is faster; fp32 is exact."""
 
     def load(self) -> "Model":
         if self.model and self.model.lower().endswith(".onnx"):
-            if self.weights or self.names or self.resize or self.device not in (None, "cpu"):
-                raise InputError("an ONNX file runs as it is, on the CPU: drop --weights, --names, --resize, --device")
+            if (
+                self.weights
+                or self.names
+                or self.resize
+                or self.device not in (None, "cpu")
+                or self.precision != "auto"
+            ):
+                raise InputError(
+                    "an ONNX file runs as it is, on the CPU: drop --weights, --names, --resize, --device, --precision"
+                )
             return yolo9000.OnnxModel(self.model)
-        return yolo9000.load(self.model, weights=self.weights, names=self.names, resize=self.resize, device=self.device)
+        return yolo9000.load(
+            self.model,
+            weights=self.weights,
+            names=self.names,
+            resize=self.resize,
+            device=self.device,
+            precision=self.precision,
+        )

@@ -12,17 +12,18 @@ import torch
 
 from wordtree import WordTree
 from yolo9000.darknet import is_darknet_model, read_darknet
-from yolo9000.devices import choose_device
+from yolo9000.devices import choose_device, inference_dtype
+from yolo9000.engine import Engine
 from yolo9000.errors import InputError
 from yolo9000.inference.classes import ClassList
-from yolo9000.inference.options import Classes, Classify, Detect, DetectOptions
+from yolo9000.inference.options import Classes, Classify, Detect, DetectOptions, Precision
 from yolo9000.inference.parts import Part, best_guesses, joined
 from yolo9000.inference.selection import Found
 from yolo9000.inference.streaming import Pictures, progress_bar, stream_answers  # noqa: F401 - for export.running
 from yolo9000.media.letterbox import Fitting, Letterbox
 from yolo9000.media.sources import ErrorHandler, Frames, frames
 from yolo9000.models.checkpoint import Checkpoint, locate
-from yolo9000.models.network import Network, Predictions
+from yolo9000.models.network import Ensemble, Network, Predictions
 from yolo9000.models.spec import Resize
 from yolo9000.results import Classification, Detections
 
@@ -37,12 +38,13 @@ def load(
     names: str | Path | None = None,
     resize: Resize | None = None,
     device: str | torch.device | None = None,
+    precision: Precision = "auto",
 ) -> "Model":
     """Load a checkpoint, a training run's best checkpoint, or by default the model that ships in the package.
 
     A Darknet model is a .cfg file or a name such as "yolov3", with its `weights`, and with `names` if its classes do
     not lie near. `resize` overrides how pictures are fitted to the input. It runs on a GPU if there is one, unless
-    `device` says otherwise.
+    `device` says otherwise, and in bf16 where the hardware has that, unless `precision` is "fp32".
     """
     where = choose_device(device)
     if resize not in (None, *get_args(Resize)):
@@ -57,15 +59,24 @@ def load(
         checkpoint = Checkpoint.read(files[0])
         network, grafts = checkpoint.network(), [graft.network().to(where) for graft in checkpoint.grafts]
     network.spec = replace(network.spec, resize=resize or network.spec.resize)
-    return Model(network.to(where), files, grafts)
+    return Model(network.to(where), files, grafts, precision)
 
 
 class Model:
     """A trained network, ready for use. It keeps no state between calls, so threads may share it."""
 
-    def __init__(self, network: Network, files: Sequence[Path] = (), grafts: Sequence[Network] = ()) -> None:
-        networks = [each.eval().to(memory_format=torch.channels_last) for each in (network, *grafts)]
+    def __init__(
+        self,
+        network: Network,
+        files: Sequence[Path] = (),
+        grafts: Sequence[Network] = (),
+        precision: Precision = "fp32",
+    ) -> None:
+        networks = [each.eval() for each in (network, *grafts)]
         self.network, self.grafts = networks[0], networks[1:]
+        self.predict = Ensemble.of(networks)
+        """The networks as they were trained, for exporting. Pictures go through the engine's copies."""
+        self.dtype = inference_dtype(precision, self.device)
         self.tree = reduce(WordTree.merged, (each.spec.tree for each in networks))
         self._parts = [Part(network, self.tree), *(Part(graft, self.tree, network) for graft in grafts)]
         self.can_detect = bool(network.spec.anchors)
@@ -155,7 +166,7 @@ class Model:
         DetectOptions(imgsz=imgsz, batch=batch)  # Checks them.
         opened, fitting = frames(source, on_error, bgr=bgr), self.fitting(imgsz)
         return stream_answers(
-            opened, fitting, self._predict, answerers, batch=batch, device=self.device, progress=progress
+            opened, fitting, self._engine, answerers, batch=batch, device=self.device, progress=progress
         )
 
     def fitting(self, imgsz: int | None = None) -> Fitting:
@@ -172,11 +183,6 @@ class Model:
     def class_list(self, classes: Classes | None) -> ClassList | None:
         """The list that a detection with these `classes` scores, or None if it descends the tree."""
         return ClassList.parse(self.tree, classes) if classes is not None else self._flat_classes
-
-    def predict(self, images: torch.Tensor) -> list[Predictions]:
-        """What the network, and then each graft, says of uint8 images [B, H, W, 3]."""
-        first = self.network(images)
-        return [first, *(part.network(images, first.trunk if part.shares_trunk else None) for part in self._parts[1:])]
 
     def selector(self, options: DetectOptions, wanted: ClassList | None) -> Callable[[list[Predictions]], Found]:
         """Chooses the boxes to report. The ONNX export traces it, so it must stay within tensor operations."""
@@ -218,11 +224,9 @@ class Model:
 
         return answer
 
-    def _predict(self, pixels: np.ndarray) -> list[Predictions]:
-        try:
-            return self.predict(torch.from_numpy(pixels).to(self.device))
-        except torch.OutOfMemoryError as error:
-            raise InputError(f"{self.device} ran out of memory: lower batch (now {len(pixels)}) or imgsz") from error
+    @cached_property
+    def _engine(self) -> Engine:
+        return Engine(self.predict, self.dtype)
 
     @cached_property
     def _leaves(self) -> ClassList:

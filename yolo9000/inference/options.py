@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
+from typing import Literal
 
 from yolo9000.errors import InputError
 
 MAX_IMGSZ = 4096
 
+Precision = Literal["auto", "fp32", "bf16"]
 Classes = str | PathLike[str] | Sequence[str] | Mapping[str, str]
 
 

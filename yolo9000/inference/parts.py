@@ -36,7 +36,6 @@ class Part:
 
     def __init__(self, network: Network, tree: WordTree, stock: Network | None = None) -> None:
         self.network, self._tree, self._own, self._is_graft = network, tree, network.spec.tree, stock is not None
-        self.shares_trunk = stock is not None and network.shares_trunk(stock)
         self._nodes = np.array([tree.index(id_) for id_ in self._own.ids])
         """[C]: the model's node for each of the network's."""
         self._answers = np.array([stock is None or id_ not in stock.spec.tree for id_ in self._own.ids])

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from yolo9000.models.backbones import TimmBackbone
+from yolo9000.models.backbones import StagedBackbone, open_backbone
 from yolo9000.models.classifiers import GivenClassifier, LinearClassifier, Picks, SigmoidClassifier, TreeClassifier
 from yolo9000.models.darknet.body import DarknetBody, GridBody
 from yolo9000.models.darknet.fitting import architecture, describe, input_size, is_darknet
@@ -50,7 +50,7 @@ class Predictions:
     def pick(self, images: Tensor, predictors: Tensor) -> Picks:
         """Gather what the class head needs for N predictors. No gradient flows from it to the boxes."""
         cells, anchors = self._origins(predictors)
-        features = self.cells.flatten(0, 1).index_select(0, images * self.cells.shape[1] + cells)
+        features = self.cells.flatten(0, 1).index_select(0, images * self.cells.shape[1] + cells).float()
         return Picks(features, anchors, images, self.boxes.detach()[images, predictors], self.scene)
 
     def _origins(self, predictors: Tensor) -> tuple[Tensor, Tensor]:
@@ -95,7 +95,9 @@ class Network(nn.Module):
 
     def trunk(self) -> nn.Module | None:
         """The first layers, if they are ones that two networks can share."""
-        return self.body.backbone.trunk() if isinstance(self.body, Pyramid) else None
+        backbone = self.body.backbone
+        shareable = isinstance(self.body, Pyramid) and isinstance(backbone, StagedBackbone)
+        return nn.Sequential(*backbone.trunk()) if shareable else None
 
     def shares_trunk(self, other: "Network") -> bool:
         """Whether both compute the same `Predictions.trunk`."""
@@ -129,6 +131,23 @@ class Network(nn.Module):
         return Predictions(boxes, objectness, raw, features, maps.scene, self._shared_head, maps.trunk)
 
 
+@dataclass(frozen=True)
+class Ensemble:
+    """A model's own network and then its grafts, which all see the same images."""
+
+    networks: list[Network]
+    sharing: list[bool]
+    """For each graft, whether it can go on from the first network's trunk."""
+
+    @classmethod
+    def of(cls, networks: list[Network]) -> "Ensemble":
+        return cls(networks, [graft.shares_trunk(networks[0]) for graft in networks[1:]])
+
+    def __call__(self, images: Tensor) -> list[Predictions]:
+        first, grafts = self.networks[0](images), zip(self.networks[1:], self.sharing, strict=True)
+        return [first, *(graft(images, first.trunk if shares else None) for graft, shares in grafts)]
+
+
 def anchor_shape(spec: Spec) -> tuple[int, int]:
     """The number of scales, and of anchors in all, that a detector on this backbone has by default."""
     if is_darknet(spec):
@@ -141,7 +160,7 @@ def _body(spec: Spec) -> Body:
     if is_darknet(spec):
         net = describe(spec)
         return GridBody(net) if isinstance(net.head, Detection) else DarknetBody(net)
-    backbone = TimmBackbone(spec.backbone, spec.published, prior_rows(spec))
+    backbone = open_backbone(spec.backbone, spec.published, prior_rows(spec))
     return Pyramid(backbone) if spec.anchors else Plain(backbone)
 
 

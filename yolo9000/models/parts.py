@@ -56,3 +56,17 @@ class ConvBlock(nn.Sequential):
         super().__init__(
             nn.Conv2d(inputs, outputs, size, stride, padding=size // 2, bias=False), nn.BatchNorm2d(outputs), activation
         )
+
+
+class Residual(nn.Sequential):
+    """Layers whose output is added to their input."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x)
+
+
+class Gate(nn.Sequential):
+    """Squeeze and excitation: the layers turn each channel's mean into a factor for that channel."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * super().forward(x.mean((2, 3), keepdim=True))

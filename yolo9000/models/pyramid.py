@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from yolo9000.errors import InputError
-from yolo9000.models.backbones import TimmBackbone
-from yolo9000.models.parts import Body, ConvBlock, Maps
+from yolo9000.models.backbones import Backbone
+from yolo9000.models.parts import Body, ConvBlock, Maps, Residual
 
 WIDTHS = [96, 192, 256]
 BOX_WIDTHS = [64, 128, 192]
@@ -23,12 +23,8 @@ def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> ConvBlock
     return ConvBlock(inputs, outputs, size, nn.SiLU(inplace=True), stride)
 
 
-class Residual(nn.Sequential):
-    def __init__(self, width: int) -> None:
-        super().__init__(conv(width, width // 2), conv(width // 2, width))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x + super().forward(x)
+def residual(width: int) -> Residual:
+    return Residual(conv(width, width // 2), conv(width // 2, width))
 
 
 class Context(nn.Module):
@@ -48,14 +44,14 @@ class Context(nn.Module):
 class Pyramid(Body):
     """The detector. Its three scales do the work of the paper's anchors, so each has one."""
 
-    backbone: TimmBackbone
+    backbone: Backbone
     anchor_count = 3
     strides: tuple[int, ...] = (8, 16, 32)
     scale_xy = (2.0, 2.0, 2.0)
     anchor_ratio = 4.0
     excused_iou = 1.0  # a box has up to twelve predictors; any other that finds it is a duplicate
 
-    def __init__(self, backbone: TimmBackbone) -> None:
+    def __init__(self, backbone: Backbone) -> None:
         super().__init__()
         if len(backbone.channels) < len(WIDTHS):
             raise InputError("this backbone gives fewer than three feature maps: choose another")
@@ -64,9 +60,9 @@ class Pyramid(Body):
         self.lateral = nn.ModuleList(conv(c, width, 1) for c, width in zip(backbone.channels, WIDTHS, strict=True))
         self.context = Context(WIDTHS[-1])
         self.to_finer = nn.ModuleList(conv(coarse, fine, 1) for fine, coarse in pairwise(WIDTHS))
-        self.downward = nn.ModuleList(nn.Sequential(Residual(width), Residual(width)) for width in WIDTHS)
+        self.downward = nn.ModuleList(nn.Sequential(residual(width), residual(width)) for width in WIDTHS)
         self.to_coarser = nn.ModuleList(conv(fine, coarse, stride=2) for fine, coarse in pairwise(WIDTHS))
-        self.upward = nn.ModuleList(Residual(width) for width in WIDTHS[1:])
+        self.upward = nn.ModuleList(residual(width) for width in WIDTHS[1:])
         self.box_towers = nn.ModuleList(
             nn.Sequential(conv(width, box), conv(box, box)) for width, box in zip(WIDTHS, BOX_WIDTHS, strict=True)
         )
@@ -99,7 +95,7 @@ class Pyramid(Body):
 class Plain(Body):
     """The image classifier: the backbone's last map and nothing more."""
 
-    def __init__(self, backbone: TimmBackbone) -> None:
+    def __init__(self, backbone: Backbone) -> None:
         super().__init__()
         self.backbone = backbone
         self.box_channels, self.class_channels, self.strides = [], backbone.channels[-1], []

@@ -19,12 +19,12 @@ from yolo9000.data.anchors import fit_anchors
 from yolo9000.data.labels import overrides_for, parse_overrides, unite
 from yolo9000.errors import InputError
 from yolo9000.media.letterbox import GRID
-from yolo9000.models.backbones import has_published_weights
 from yolo9000.models.checkpoint import Checkpoint, locate, own_weights
 from yolo9000.models.darknet import cfg
 from yolo9000.models.darknet.architectures import ARCHITECTURES
 from yolo9000.models.darknet.net import Net
 from yolo9000.models.network import Network, anchor_shape
+from yolo9000.models.published import has_published_weights
 from yolo9000.models.spec import Spec
 from yolo9000.training.settings import Settings
 
@@ -107,13 +107,14 @@ def fitted_anchors(spec: Spec, detection: Sequence[Dataset], count: int | None =
 
 def read_earlier(settings: Settings, partial: bool = True) -> Checkpoint:
     """The model that `settings.model` names, in any format. With `partial`, Darknet weights may lack layers."""
-    if not is_darknet_model(settings.model, settings.weights):
+    model = settings.model  # a whole path by now, even if it was typed as the name of an architecture
+    if not is_darknet_model(model.name if model and not model.exists() else model, settings.weights):
         if settings.names:
             raise InputError("a checkpoint carries its own classes: --names is for a Darknet model")
-        return Checkpoint.read(locate(settings.model))
-    _trainable(settings.model)
+        return Checkpoint.read(locate(model))
+    _trainable(model)
     torch.manual_seed(settings.seed)  # for the layers that partial weights lack
-    network, _ = read_darknet(settings.model, settings.weights, settings.names, partial=partial)
+    network, _ = read_darknet(model, settings.weights, settings.names, partial=partial)
     return Checkpoint(network.spec, own_weights(network))
 
 

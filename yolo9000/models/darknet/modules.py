@@ -49,7 +49,7 @@ def build(layer: Layer, x: Shape) -> nn.Module:
 
 class Connected(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.flatten(1))[..., None, None]
+        return super().forward(x.flatten(1).float())[..., None, None]
 
 
 class Local(nn.Module):
@@ -60,7 +60,7 @@ class Local(nn.Module):
         self.bias = nn.Parameter(torch.zeros(arrays["bias"]))
 
     def forward(self, x: Tensor) -> Tensor:
-        windows = F.unfold(x, self.layer.size, padding=int(self.layer.pad), stride=self.layer.stride)
+        windows = F.unfold(x.float(), self.layer.size, padding=int(self.layer.pad), stride=self.layer.stride)
         return torch.einsum("bip,poi->bop", windows, self.weight).unflatten(2, self.bias.shape[1:]) + self.bias
 
 

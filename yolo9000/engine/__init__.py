@@ -1,0 +1,5 @@
+"""Running trained networks fast: fused layers, lower precision, and CUDA graphs."""
+
+from yolo9000.engine.runner import Engine
+
+__all__ = ["Engine"]

@@ -1,0 +1,55 @@
+"""A trained network's fast copy. The code that joins its layers stays the same; only the layers are replaced."""
+
+import copy
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import nn
+
+from yolo9000.engine.layers import ACTIVATIONS, FusedConv, FusedLinear
+from yolo9000.models.backbones import TimmBackbone
+from yolo9000.models.network import Network
+
+
+@torch.no_grad()
+def fuse(network: Network, dtype: torch.dtype) -> Network:
+    """The body computes in `dtype`. The heads stay in fp32, since a box's position needs more than eight bits."""
+    fused = _with_children(network, dict(network.named_children()))
+    fused.body = _fused(network.body, dtype)
+    fused.box_heads = _fused(network.box_heads, torch.float32)
+    return fused
+
+
+def _fused(module: nn.Module, dtype: torch.dtype) -> Any:
+    if isinstance(module, TimmBackbone):  # what its code does with its layers is not known here
+        return copy.deepcopy(module).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if type(module) is nn.Conv2d:
+        return FusedConv(module, None, None, dtype)
+    if type(module) is nn.Linear:
+        return FusedLinear(module, dtype)
+    if isinstance(module, nn.Sequential):
+        return _with_children(module, dict(_fused_in_order(module, dtype)))
+    return _with_children(module, {name: _fused(child, dtype) for name, child in module.named_children()})
+
+
+def _fused_in_order(layers: nn.Sequential, dtype: torch.dtype) -> Iterator[tuple[str, nn.Module]]:
+    waiting = deque((name, layer) for name, layer in layers.named_children() if not isinstance(layer, nn.Identity))
+
+    def take(kinds: type | tuple[type, ...]) -> Any:
+        return waiting.popleft()[1] if waiting and isinstance(waiting[0][1], kinds) else None
+
+    while waiting:
+        name, layer = waiting.popleft()
+        if type(layer) is nn.Conv2d:
+            yield name, FusedConv(layer, take(nn.BatchNorm2d), take(ACTIVATIONS), dtype)
+        else:
+            yield name, _fused(layer, dtype)
+
+
+def _with_children(module: nn.Module, children: dict[str, Any]) -> Any:
+    """A copy that shares everything else."""
+    shallow = copy.copy(module)
+    shallow._modules = children
+    return shallow
