@@ -16,6 +16,7 @@ from wordtree.files import default_tree, load, numbered_lines, output_files, sav
 from wordtree.label_sets import LABEL_SETS, label_set
 from wordtree.naming import SYNSET_ID, resolve_name
 from wordtree.outline import breadcrumbs, outline
+from wordtree.text import printable
 from wordtree.tree import WordTree
 
 
@@ -101,7 +102,7 @@ class Find(_Query):
         nodes = tree.search(self.text) or [resolve_name(tree, self.text)]  # which suggests spellings if it fails
         for node in nodes[: self.limit]:
             synonyms = f"  [{', '.join(tree.synonyms[node])}]" if tree.synonyms[node] else ""
-            print(f"{tree.ids[node]}  {breadcrumbs(tree, node)}{synonyms}")
+            print(printable(f"{tree.ids[node]}  {breadcrumbs(tree, node)}{synonyms}"))
         if len(nodes) > self.limit:
             print(f"... and {len(nodes) - self.limit:,} more; raise --limit to see them")
 
@@ -122,7 +123,7 @@ def main(args: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # a reader such as `head` has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (TreeError, OSError) as error:
-        print(f"wordtree: {error}", file=sys.stderr)
+        print(printable(f"wordtree: {error}"), file=sys.stderr)
         return 1
     return 0
 

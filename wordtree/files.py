@@ -4,14 +4,18 @@ import json
 import re
 from collections.abc import Iterable
 from functools import cache
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from wordtree.errors import BadNode, TreeError
+from wordtree.rows import MAX_NODES
+from wordtree.text import MIB, read_text, rows
 from wordtree.tree import WordTree
 
-MAX_BYTES = 256 * 2**20
+MAX_BYTES = 256 * MIB
+MAX_JSON_VALUES = 10 * MAX_NODES  # the default tree has 6 a node
 _ROW_NUMBER = re.compile(r"-?[0-9]{1,9}")
 
 AnyPath = str | PathLike[str]
@@ -34,9 +38,13 @@ def load(path: AnyPath, names: AnyPath | None = None) -> WordTree:
         return _read_darknet(path, names or (beside if beside.is_file() else None))
     if names is not None:
         raise TreeError(f"{path} holds its own names; leave out {names}")
-    text = _read_text(path)
+    text = read_text(path, MAX_BYTES)
+    if len(text) > MAX_JSON_VALUES and sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
+        raise TreeError(f"{path}: more than {MAX_JSON_VALUES:,} values, too many for a saved tree")
     try:
         return WordTree.from_dict(json.loads(text))
+    except json.JSONDecodeError as error:
+        raise TreeError(f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})") from None
     except RecursionError:
         raise TreeError(f"{path}: nested too deeply to be a saved tree") from None
     except ValueError as error:
@@ -58,8 +66,8 @@ def save(tree: WordTree, path: AnyPath) -> None:
     names = [" ".join(name.split()) for name in tree.names]
     if len(set(ids)) < len(ids) or not all(ids + names):
         raise TreeError(f"{path}: Darknet cannot hold blank names, or ids that differ only in spacing; save as .json")
-    rows = [f"{id_} {parent}" for id_, parent in zip(ids, tree.parents, strict=True)]
-    return _write_lines(dict(zip(files, (rows, names, ids), strict=True)))
+    links = [f"{id_} {parent}" for id_, parent in zip(ids, tree.parents, strict=True)]
+    return _write_lines(dict(zip(files, (links, names, ids), strict=True)))
 
 
 def output_files(path: AnyPath) -> list[Path]:
@@ -92,10 +100,11 @@ def write_map(nodes: Iterable[int], path: AnyPath) -> None:
 
 def numbered_lines(path: AnyPath) -> list[tuple[int, str]]:
     """The stripped lines that are not blank, with their numbers from 1. An empty file is an error."""
-    stripped = map(str.strip, _read_text(Path(path)).split("\n"))
-    lines = [(number, line) for number, line in enumerate(stripped, start=1) if line]
+    lines = list(islice(rows(read_text(Path(path), MAX_BYTES)), MAX_NODES + 1))
     if not lines:
         raise TreeError(f"{path} is empty; expected one entry a line")
+    if len(lines) > MAX_NODES:
+        raise TreeError(f"{path}: more than {MAX_NODES:,} lines, too many for a tree or a list of classes")
     return lines
 
 
@@ -103,7 +112,7 @@ def _read_darknet(path: Path, names_path: AnyPath | None) -> WordTree:
     lines = numbered_lines(path)
     ids, parents = [], []
     for number, line in lines:
-        fields = line.split()
+        fields = line.split(maxsplit=2)
         if len(fields) != 2 or not _ROW_NUMBER.fullmatch(fields[1]):
             raise TreeError(f"{path}, line {number}: expected an id, a space and the parent's row, found {line[:60]!r}")
         ids.append(fields[0])
@@ -115,17 +124,6 @@ def _read_darknet(path: Path, names_path: AnyPath | None) -> WordTree:
         return WordTree(ids, names, parents)
     except BadNode as error:
         raise TreeError(f"{path}, line {lines[error.node][0]}: {error.reason}") from None
-
-
-def _read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise TreeError(f"{path} is larger than {MAX_BYTES >> 20} MB, too large for a tree or a list of classes")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise TreeError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except OSError as error:
-        raise TreeError(f"cannot read {path}: {error.strerror}") from None
 
 
 def _write_lines(files: dict[Path, Iterable[str]]) -> None:

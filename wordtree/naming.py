@@ -6,7 +6,8 @@ from types import MappingProxyType
 
 from wordtree.errors import AmbiguousName, TreeError, UnknownName
 from wordtree.label_sets import COCO, VOC
-from wordtree.tree import WordTree, fold
+from wordtree.text import fold
+from wordtree.tree import WordTree
 
 SYNSET_ID = re.compile(r"n[0-9]{8}")
 MAX_REPORTED = 20  # faulty names explained in one error; suggestions take a pass over the tree each

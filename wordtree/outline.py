@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from wordtree.text import printable
 from wordtree.tree import WordTree
 
 
@@ -11,7 +12,7 @@ def outline(tree: WordTree, node: int | None = None, depth: int | None = None) -
     def label(node: int, levels: int | None) -> str:
         id_ = "" if tree.ids[node] == tree.names[node] else f"  {tree.ids[node]}"
         hidden = len(tree.subtree(node)) - 1 if levels == 0 else 0
-        return tree.names[node] + id_ + (f"  (+{hidden:,})" if hidden else "")
+        return printable(tree.names[node] + id_) + (f"  (+{hidden:,})" if hidden else "")
 
     def by_name(nodes: Sequence[int]) -> list[int]:
         return sorted(nodes, key=lambda node: tree.names[node].casefold())
@@ -29,4 +30,4 @@ def outline(tree: WordTree, node: int | None = None, depth: int | None = None) -
 
 def breadcrumbs(tree: WordTree, node: int) -> str:
     """The names from the root down to `node`, as in "animal > bird > owl"."""
-    return " > ".join(tree.names[step] for step in tree.path(node))
+    return printable(" > ".join(tree.names[step] for step in tree.path(node)))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 from wordtree.errors import BadNode, TreeError
 
@@ -9,27 +10,36 @@ MAX_NODES = 1_000_000  # WordNet has 82,115 nouns
 MAX_DEPTH = 256  # and is 20 deep
 
 
-def check_rows(ids: Sequence[str], parents: Sequence[int]) -> None:
-    """Raise unless ids are unique and the rows are in Darknet's order and within the limits."""
+def number_ids(ids: Sequence[str]) -> dict[str, int]:
+    """The row of each id. Raises unless the ids are unique and their number is within the limit."""
     if not 0 < len(ids) <= MAX_NODES:
         raise TreeError(f"a tree needs between 1 and {MAX_NODES:,} nodes, not {len(ids):,}")
-    depths: list[int] = []
-    seen_ids: set[str] = set()
-    seen_parents: set[int] = set()
-    for node, (id_, parent) in enumerate(zip(ids, parents, strict=True)):
-        if not id_ or id_ in seen_ids:
+    rows: dict[str, int] = {}
+    for node, id_ in enumerate(ids):
+        if not id_ or rows.setdefault(id_, node) != node:
             raise BadNode(node, f"the id {id_!r} is empty or used twice; give every node an id of its own")
+    return rows
+
+
+def group_rows(ids: Sequence[str], parents: Sequence[int]) -> tuple[dict[int, range], int]:
+    """The children of each parent, and the tree's depth. Raises unless the rows are in order and within the limit."""
+    groups: dict[int, range] = {}
+    depths: list[int] = []
+    for parent, siblings in groupby(parents):
+        node, count = len(depths), len(list(siblings))
         if not -1 <= parent < node:
-            raise BadNode(node, f"the parent of {id_!r} is {parent}; it must be -1 or an earlier row, counted from 0")
-        if parent in seen_parents and parent != parents[node - 1]:
             raise BadNode(
-                node, f"{id_!r} is apart from its siblings; move it next to the rows whose parent is {parent}"
+                node, f"the parent of {ids[node]!r} is {parent}; it must be -1 or an earlier row, counted from 0"
             )
-        depths.append(1 if parent < 0 else depths[parent] + 1)
-        if depths[-1] > MAX_DEPTH:
-            raise BadNode(node, f"{id_!r} is more than {MAX_DEPTH} levels deep; flatten the tree")
-        seen_ids.add(id_)
-        seen_parents.add(parent)
+        if parent in groups:
+            raise BadNode(
+                node, f"{ids[node]!r} is apart from its siblings; move it next to the rows whose parent is {parent}"
+            )
+        if (depth := 1 if parent < 0 else depths[parent] + 1) > MAX_DEPTH:
+            raise BadNode(node, f"{ids[node]!r} is more than {MAX_DEPTH} levels deep; flatten the tree")
+        groups[parent] = range(node, node + count)
+        depths += [depth] * count
+    return groups, max(depths)
 
 
 def order_rows(parent_of: Mapping[str, str | None]) -> tuple[list[str], list[int]]:

@@ -2,20 +2,18 @@
 
 import difflib
 import operator
+import reprlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from wordtree.errors import AmbiguousName, TreeError, UnknownName
-from wordtree.rows import MAX_DEPTH, check_rows, order_rows
+from wordtree.rows import MAX_DEPTH, group_rows, number_ids, order_rows
+from wordtree.text import fold
 
 FORMAT_VERSION = 1
-
-
-def fold(text: str) -> str:
-    """`text` as names are compared: blind to case, and to underscores and hyphens as against spaces."""
-    return " ".join(text.casefold().replace("_", " ").replace("-", " ").split())
 
 
 class WordTree:
@@ -38,8 +36,8 @@ class WordTree:
         counts = [len(column) for column in self._columns]
         if len(set(counts)) > 1:
             raise TreeError(f"ids, names, parents and synonyms must be equally many, not {counts}")
-        check_rows(self._ids, self._parents)
-        self._rows = {id_: node for node, id_ in enumerate(self._ids)}
+        self._rows = number_ids(self._ids)
+        self._children, self._depth = group_rows(self._ids, self._parents)
 
     @classmethod
     def flat(cls, names: Iterable[str]) -> "WordTree":
@@ -75,16 +73,16 @@ class WordTree:
 
     @property
     def roots(self) -> tuple[int, ...]:
-        return self._children[-1]
+        return tuple(self._children[-1])
 
     @cached_property
     def leaves(self) -> tuple[int, ...]:
         return tuple(node for node in range(len(self)) if node not in self._children)
 
-    @cached_property
+    @property
     def depth(self) -> int:
         """The number of nodes on the longest path."""
-        return max(len(self.path(leaf)) for leaf in self.leaves)
+        return self._depth
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -114,7 +112,8 @@ class WordTree:
         """The nodes that `text` may mean: the one with that id, else those with that name, else that synonym."""
         if text in self._rows:
             return [self._rows[text]]
-        return list(self._meanings.get(fold(text), ()))
+        key = fold(text)
+        return list(self._by_name.get(key) or self._by_id.get(key) or self._by_synonym.get(key, ()))
 
     def resolve(self, text: str) -> int:
         """The one node that `text` means. Errors list the candidates, or suggest names that are spelled alike."""
@@ -163,11 +162,11 @@ class WordTree:
         return tuple(reversed(steps))
 
     def children(self, node: int) -> tuple[int, ...]:
-        return self._children.get(self._checked(node), ())
+        return tuple(self._children.get(self._checked(node), ()))
 
     def siblings(self, node: int) -> tuple[int, ...]:
         """The group that shares a softmax with `node`, itself included. The roots are a group."""
-        return self._children[self._parents[self._checked(node)]]
+        return tuple(self._children[self._parents[self._checked(node)]])
 
     def subtree(self, node: int) -> tuple[int, ...]:
         """`node` and everything beneath it, in row order."""
@@ -187,7 +186,12 @@ class WordTree:
 
     def subset(self, nodes: Iterable[int]) -> "WordTree":
         """The tree of `nodes` and their ancestors, in their present order."""
-        kept = sorted({step for node in nodes for step in self.path(node)})
+        reached = {-1}
+        for node in map(self._checked, nodes):
+            while node not in reached:
+                reached.add(node)
+                node = self._parents[node]
+        kept = sorted(reached)[1:]
         rows = {-1: -1} | {node: row for row, node in enumerate(kept)}
         ids, names, parents, synonyms = ([column[node] for node in kept] for column in self._columns)
         return WordTree(ids, names, map(rows.__getitem__, parents), synonyms)
@@ -245,17 +249,13 @@ class WordTree:
     @classmethod
     def from_dict(cls, record: Any) -> "WordTree":
         """The inverse of `to_dict`, for records of any origin."""
-        if not isinstance(record, Mapping) or "version" not in record:
-            raise TreeError("this is not a saved tree: it has no 'version'")
+        if not isinstance(record, Mapping) or type(record.get("version")) is not int:
+            raise TreeError("this is not a saved tree: it has no whole number as its 'version'")
         if record["version"] != FORMAT_VERSION:
-            raise TreeError(
-                f"the tree has format version {record['version']!r}, not {FORMAT_VERSION}; upgrade yolo9000"
-            )
+            raise TreeError(f"the tree has format version {record['version']}, not {FORMAT_VERSION}; upgrade yolo9000")
         for key, kind in {"ids": str, "names": str, "parents": int, "synonyms": list}.items():
-            if not _is_list_of(record.get(key), kind):
-                raise TreeError(f"the tree's {key!r} must be a list of {kind.__name__}")
-        if not all(_is_list_of(words, str) for words in record["synonyms"]):
-            raise TreeError("the tree's 'synonyms' must be lists of str")
+            _check_list(key, record.get(key), kind)
+        _check_list("synonyms", list(chain.from_iterable(record["synonyms"])), str)
         return cls(record["ids"], record["names"], record["parents"], record["synonyms"])
 
     @property
@@ -263,23 +263,16 @@ class WordTree:
         return self._ids, self._names, self._parents, self._synonyms
 
     @cached_property
-    def _children(self) -> dict[int, tuple[int, ...]]:
-        groups = defaultdict(list)
-        for node, parent in enumerate(self._parents):
-            groups[parent].append(node)
-        return {parent: tuple(group) for parent, group in groups.items()}
+    def _by_name(self) -> dict[str, list[int]]:
+        return _nodes_by_word(zip(self._names))
 
     @cached_property
-    def _meanings(self) -> dict[str, list[int]]:
-        """The nodes for each folded word. Names hide ids, and both hide synonyms."""
-        meanings: dict[str, list[int]] = {}
-        for column in (self._synonyms, zip(self._ids), zip(self._names)):
-            layer = defaultdict(list)
-            for node, words in enumerate(column):
-                for key in dict.fromkeys(map(fold, words)):
-                    layer[key].append(node)
-            meanings |= layer
-        return meanings
+    def _by_id(self) -> dict[str, list[int]]:
+        return _nodes_by_word(zip(self._ids))
+
+    @cached_property
+    def _by_synonym(self) -> dict[str, list[int]]:
+        return _nodes_by_word(self._synonyms)
 
     @cached_property
     def _spellings(self) -> set[str]:
@@ -294,5 +287,18 @@ class WordTree:
         return operator.index(node)
 
 
-def _is_list_of(value: object, kind: type) -> bool:
-    return isinstance(value, list) and all(type(item) is kind for item in value)
+def _nodes_by_word(column: Iterable[Iterable[str]]) -> dict[str, list[int]]:
+    """The nodes for each folded word, given each node's words."""
+    nodes = defaultdict(list)
+    for node, words in enumerate(column):
+        for key in set(map(fold, words)):
+            nodes[key].append(node)
+    return nodes
+
+
+def _check_list(key: str, values: object, kind: type) -> None:
+    if not isinstance(values, list):
+        raise TreeError(f"the tree has no list of {key!r}")
+    if set(map(type, values)) - {kind}:
+        odd = next(value for value in values if type(value) is not kind)
+        raise TreeError(f"the tree's {key!r} hold {reprlib.repr(odd)}, which is not of type {kind.__name__}")

@@ -78,3 +78,11 @@ def test_faults_are_one_line_and_change_no_file(run, tmp_path, flags, cause):
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert cause in err
     assert {path: path.read_bytes() for path in tmp_path.glob("*.*")} == before
+
+
+def test_out_does_not_replace_annotations_that_are_called_eval_json(run, data):
+    annotations = data.with_name("eval.json")
+    annotations.write_bytes(data.read_bytes())
+    status, _, err = run("--data", "eval.json", "--out", ".")
+    assert (status, annotations.read_bytes()) == (1, data.read_bytes())
+    assert "not of an earlier report" in err

@@ -1,5 +1,4 @@
 import json
-import os
 import re
 
 import numpy as np
@@ -26,7 +25,7 @@ coordinates = st.floats(-200, 200) | st.sampled_from([0, 1e-9, 50, 100, 1e300, f
 
 @given(st.lists(st.lists(coordinates, min_size=4, max_size=4), max_size=12))
 def test_every_box_is_kept_sound_or_counted(new_files, bboxes):
-    files = new_files()
+    files, bboxes = new_files(), [[10, 10, 20, 20], *bboxes]
     files.image("a.jpg")
     dataset = open_dataset(files.coco("a.json", ["a.jpg"], [(1, 1, bbox) for bbox in bboxes]), "train")
     boxes = dataset[0].boxes
@@ -71,6 +70,39 @@ def test_voc_files_that_are_missing_or_listed_twice_are_counted(files):
     assert counted(dataset) == {"image missing": 1, "image listed twice": 1, "annotation file missing": 1}
 
 
+def test_voc_objects_in_a_wrapper_are_found(files):
+    xml = files.voc([("dog", 1, 1, 9, 9)])
+    xml.write_text(xml.read_text().replace("<object>", "<objects><object>").replace("</object>", "</object></objects>"))
+    assert open_dataset(files.root, "train")[0].boxes.tolist() == [[0, 0, 9, 9]]
+
+
+def test_a_voc_filename_finds_a_renamed_image_but_never_takes_anothers(files):
+    for stem, filename in {"0": "a.jpg", "a": "a.png", "b": "C:\\photos\\renamed.jpg", "c": "a.jpg"}.items():
+        xml = files.xml(f"Annotations/{stem}.xml", [(stem, 1, 1, 9, 9)])
+        xml.write_text(xml.read_text().replace("<size>", f"<filename>{filename}</filename><size>"))
+    for name in ("a.jpg", "a.png", "renamed.jpg", "c.jpg"):
+        files.image(f"JPEGImages/{name}")
+    dataset = open_dataset(files.root, "train")
+    found = {dataset.classes[sample.labels[0]]: sample.path.name for sample in dataset}
+    assert (found, counted(dataset)["image missing"]) == ({"a": "a.png", "b": "renamed.jpg", "c": "c.jpg"}, 1)
+
+
+def test_a_voc_list_keeps_its_subfolders(files):
+    files.voc([("cat", 1, 1, 9, 9)])
+    files.image("JPEGImages/more/a.jpg")
+    files.xml("Annotations/more/a.xml", [("dog", 1, 1, 9, 9)])
+    files.text("ImageSets/Main/train.txt", "more\\a.jpg\n")
+    assert open_dataset(files.root, "train").classes == ("dog",)
+
+
+def test_fractions_where_pixels_are_expected_are_refused(files, new_files):
+    files.voc([("dog", 0.1, 0.2, 0.6, 0.9)])
+    refused(files, "look like fractions of the image, but VOC XML has pixels")
+    (files := new_files()).image("a.jpg")
+    files.coco("a.json", ["a.jpg"], [(1, 1, [0.5, 0.5, 0.9, 0.8])])
+    refused(files, "look like fractions of the image, but COCO JSON has pixels")
+
+
 def test_an_empty_list_is_named(files):
     files.voc([])
     files.text("ImageSets/Main/train.txt", "\n")
@@ -92,8 +124,9 @@ def test_a_voc_class_list_is_not_taken_for_a_split(files):
         ("</object>", "", "line 4: not valid XML"),
         ("<name>", "<difficult>maybe</difficult><name>", "line 3: <difficult> must be 0 or 1"),
         ("annotation>", "annotations>", "line 1: expected <annotation>"),
-        ("<size>", "<a>" * 1000, "line 2: elements are nested more than"),
-        ("<annotation>", '<!DOCTYPE a [<!ENTITY b "bb"><!ENTITY c "&b;&b;">]><annotation>&c;', "line 1: .*DOCTYPE"),
+        ("</bndbox>", "</bndbox>\n<bndbox/>", "line 4: <object> has more than one <bndbox>"),
+        ("object>", "objekt>", "line 3: <bndbox> must be in an <object>, not in <objekt>"),
+        ("<annotation>", '<!DOCTYPE a [<!ENTITY b SYSTEM "b.xml">]><annotation>&b;', "line 1: .*DOCTYPE"),
         ("<annotation>", '<?xml version="1.0" encoding="no-such"?><annotation>', "line 1: .*encoding"),
     ],
 )
@@ -101,11 +134,6 @@ def test_malformed_xml_names_file_line_and_cause(files, old, new, message):
     xml = files.voc([("dog", 1, 1, 9, 9)])
     xml.write_text(xml.read_text().replace(old, new))
     refused(files, rf"a\.xml, {message}")
-
-
-def test_a_file_past_the_size_limit_is_refused(files):
-    os.truncate(files.voc([]), 17 << 20)
-    refused(files, r"a\.xml: larger than the limit of 16 MiB")
 
 
 def test_coco_ids_go_through_the_files_table_and_absent_fields_have_defaults(files):
@@ -122,6 +150,12 @@ def test_a_coco_image_under_two_ids_keeps_the_boxes_of_both(files):
     files.image("a.jpg")
     dataset = open_dataset(files.coco("x.json", ["a.jpg"] * 2, [(1, 1, [0, 0, 4, 5]), (2, 2, [0, 0, 4, 5])]), "val")
     assert ([sample.labels.tolist() for sample in dataset], counted(dataset)) == ([[0, 1]], {"image listed twice": 1})
+
+
+def test_coco_ids_may_be_numbers_in_one_list_and_text_in_another(files):
+    files.image("a.jpg")
+    (sample,) = open_dataset(files.coco("x.json", ["a.jpg"], [("1", "2", [0, 0, 4, 5])]), "val")
+    assert (sample.id, sample.labels.tolist()) == (1, [1])
 
 
 def test_roboflows_project_title_is_not_a_class(files):
@@ -151,7 +185,13 @@ def test_malformed_coco_names_the_record(files, change, message):
     refused(files, rf"instances\.json: .*{message}")
 
 
-@pytest.mark.parametrize(("text", "message"), [('{\n"images": [,', "line 2, column 12"), ("[" * 10**5, "too deeply")])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{\n"images": [,', "line 2, column 12"),
+        ('{"annotations": [], "annotations": []}', "`annotations` is given twice"),
+    ],
+)
 def test_broken_json(files, text, message):
     files.text("instances.json", text)
     refused(files, message)
@@ -174,6 +214,37 @@ def test_yolo_images_with_an_empty_or_no_label_file_are_background(files):
     assert counted(dataset) == {"image unreadable": 1, "label file without an image": 1}
 
 
+def test_a_yolo_label_file_may_differ_in_case_but_serves_only_one_image(files):
+    files.yolo("0 .5 .5 .1 .1")
+    files.image("images/train/a.png")
+    files.image("images/train/IMG_1.JPG")
+    files.text("labels/train/img_1.TXT", "1 .5 .5 .1 .1")
+    dataset = open_dataset(files.root, "train")
+    assert [(sample.path.name, sample.labels.tolist()) for sample in dataset] == [("IMG_1.JPG", [1])]
+    assert counted(dataset) == {"image shares its label file with another": 2}
+
+
+def test_a_comment_does_not_shift_the_class_names(files):
+    files.yolo("0 .5 .5 .1 .1")
+    (files.root / "data.yaml").unlink()
+    files.text("classes.txt", "# my classes\ncat\n")
+    refused(files, r"classes\.txt, line 1: a comment")
+
+
+def test_a_data_file_may_have_quotes_and_comments(files):
+    files.yolo("1 .5 .5 .1 .1")
+    files.text("obj.names", "cat\nC#\n")
+    file = files.text("obj.data", 'classes = 2  # checked\ntrain = "images/train"\nnames = obj.names ; mine')
+    assert open_dataset(file, "train").classes == ("cat", "C#")
+
+
+def test_a_data_yamls_download_script_is_not_run(files):
+    files.yolo("")
+    files.text("data.yaml", f"train: gone\nnames: [cat]\ndownload: |\n  open({str(files.root / 'ran')!r}, 'w')\n")
+    refused(files, "cannot find gone")
+    assert not (files.root / "ran").exists()
+
+
 def test_yolo_labels_that_are_all_elsewhere_are_not_taken_for_background(files):
     files.yolo("").unlink()
     refused(files, "no image has a label file")
@@ -187,6 +258,7 @@ def test_yolo_labels_that_are_all_elsewhere_are_not_taken_for_background(files):
         (b"-1 .5 .5 .1 .1", "class -1 is not"),
         (b"0 .5 .5 .1 .1 .9", "expected 5 values"),
         (b"0 0,5 0,5 0,1 0,1", "decimal points"),
+        (b"0 .1 .1 nan .2 .3 .3", "not a number"),
         (b"\xff", "not UTF-8"),
     ],
 )
@@ -204,8 +276,6 @@ def test_malformed_yolo_rows_name_file_line_and_cause(files, row, message):
         ("names: [cat, 007]", "class 1 as 7; put a name in quotes"),
         ("names: [cat\nnc: 1", "line 3: not valid YAML"),
         ("names: !!python/name:os.getcwd", "line 2: not valid YAML"),
-        ("a: &a [x, x]\nnames: [*a, *a]", "line 3: write it without aliases"),
-        ("names: " + "[" * 5000, "levels deep"),
         ("names: [cat]\nkpt_shape: [17, 3]", "keypoints"),
         ("nc: 2", "no `names`"),
     ],

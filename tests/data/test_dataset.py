@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from yolo9000.data import open_dataset
+from yolo9000.errors import InputError
 
 NAMES = ("ant", "bee", "cat", "dog")
 
@@ -51,6 +52,12 @@ def test_boxes_follow_an_image_that_was_resized(files):
     files.voc([("dog", 21, 21, 120, 80)], size=(200, 100))
     image, boxes = open_dataset(files.root, "train")[0].load()
     assert (image.shape, boxes.dtype, boxes.tolist()) == ((50, 100, 3), np.float32, [[10, 10, 60, 40]])
+
+
+def test_boxes_are_not_stretched_over_an_image_that_was_turned(files):
+    files.voc([("dog", 11, 6, 40, 20)], size=(50, 100))
+    with pytest.raises(InputError, match="is 100 x 50 pixels, but was annotated as 50 x 100"):
+        open_dataset(files.root, "train")[0].load()
 
 
 @pytest.mark.parametrize("orientation", [5, 6, 7, 8])

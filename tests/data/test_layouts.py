@@ -192,6 +192,15 @@ def test_ilsvrc_box_set_is_the_images_with_xml_and_labels_need_no_xml(files):
     assert open_dataset(files.root, "train", boxes=False).counts().tolist() == [1, 1, 0]
 
 
+def test_ilsvrc_validation_images_may_have_been_sorted_into_class_folders(files):
+    files.image("Data/CLS-LOC/val/n00000001/a.JPEG")
+    files.image("Data/CLS-LOC/val/b.JPEG")
+    for stem in "ab":
+        files.xml(f"Annotations/CLS-LOC/val/{stem}.xml", [("n00000001", 0, 0, 9, 9)])
+    assert [(sample.path.stem, len(sample.boxes)) for sample in open_dataset(files.root, "val")] == [("a", 1), ("b", 1)]
+    assert list(open_dataset(files.root, "val", boxes=False).dropped) == ["image outside the class folders"]
+
+
 def test_darknet_classifier_list_takes_the_label_from_the_path(files):
     names = ["dog/1_hot_dog.png", "dog/2.png", "3_dogma.png"]
     files.text("train.list", "\n".join(str(files.image(name)) for name in names))

@@ -151,6 +151,12 @@ def test_flickr47_by_any_of_its_paths(files, path, split, stems):
     assert "".join(contents(open_dataset(flickr47(files) / path, split))) == stems
 
 
+def test_a_brand_may_be_called_total_or_have_a_comma(files):
+    flickr47(files)
+    files.text("className2ClassID.txt", 'Total,7\n"Ben, Jerry",0,\n')
+    assert open_dataset(files.root, "train").classes == ("Ben, Jerry", "Total")
+
+
 def test_a_logo_image_without_its_box_file_is_no_negative(new_files):
     files = new_files()
     (flickr47(files) / "train/000000/a.gt_data.txt").unlink()
@@ -197,6 +203,7 @@ def test_how_the_tables_were_saved_changes_nothing(new_files, make, start, separ
         (flickr32, "classes/masks/hp/a.jpg.bboxes.txt", "x1 y1 x2 y2\n1 2 3 4", "line 1: expected a number"),
         (flickr47, "className2ClassID.txt", "HP\t0\nups\t0", "line 2: this name or id is on an earlier line"),
         (flickr47, "className2ClassID.txt", "HP\t0.5", "line 1: the id must be a whole number"),
+        (flickr47, "className2ClassID.txt", "HP\t0\nups\t3\ndhl\t4\nTotal\t7", "line 4: 'Total' looks like a spread"),
         (flickr47, "className2ClassID.txt", "", "no class"),
         (flickr47, "train/000000/a.gt_data.txt", "1 2 3 4 5 -1 m 0 0", "line 1: class 5 is not in className2ClassID"),
         (flickr47, "train/000000/a.gt_data.txt", "1 2 3 4 0 -1 m 2 0", "line 1: difficult must be 0 or 1"),

@@ -158,7 +158,13 @@ def test_classes_that_the_model_lacks_are_an_error_until_mapped(tmp_path):
     with pytest.raises(yolo9000.InputError, match=r"2 of the 3 classes.*'Snoopy', 'wain'.*--labels"):
         evaluate(Scripted(PERFECT), data)
     report = evaluate(Scripted(PERFECT), data, labels={"Snoopy": "beagle", "wain": "cart"})
-    assert [(row["id"], row["voc_ap50"]) for row in report.per_class()] == [("beagle", 1), ("beagle", 0.5), ("cart", 1)]
+    assert [(row["id"], row["voc_ap50"]) for row in report.per_class()] == [("beagle", 1), ("cart", 1)]
+
+
+def test_classes_that_are_one_node_are_scored_as_one(tmp_path):
+    data = xml_set(tmp_path / "voc", {"a": [("Beagle", LEFT), ("Cart", RIGHT)], "b": [("beagle", LEFT)]})
+    rows = evaluate(Scripted(PERFECT), data).per_class()
+    assert [(row["name"], row["boxes"], row["ap"]) for row in rows] == [("Beagle + beagle", 2, 1), ("Cart", 1, 1)]
 
 
 def test_a_set_without_boxes_to_find_is_refused(tmp_path):
@@ -207,13 +213,15 @@ def test_a_classifier_needs_image_labels(tmp_path):
 
 
 def test_saved_names_stay_text(tmp_path):
-    names = ["=1+1", "$\\oops{$ é"]
+    names = ["=1+1", "$\\oops{$ é\n\x9b2J"]
     data = xml_set(tmp_path / "voc", {"a": [(names[0], LEFT), (names[1], RIGHT)]})
     report = evaluate(Scripted(PERFECT), data, labels=dict(zip(names, ("beagle", "cart"), strict=True)))
+    shown = r"$\oops{$ é\n\x9b2J"
+    assert shown in str(report)
     report.save(tmp_path / "out")
     assert json.loads((tmp_path / "out/eval.json").read_text()) == report.to_dict()
     with (tmp_path / "out/eval.csv").open(encoding="utf-8-sig", newline="") as file:
-        assert {row["name"]: float(row["ap"]) for row in csv.DictReader(file)} == {"'=1+1": 1, names[1]: 1}
+        assert {row["name"]: float(row["ap"]) for row in csv.DictReader(file)} == {"'=1+1": 1, shown: 1}
     for plot in ("pr.png", "pr-classes.png"):
         with Image.open(tmp_path / "out" / plot) as drawn:
             assert np.asarray(drawn).std() > 0

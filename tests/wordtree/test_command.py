@@ -22,11 +22,12 @@ def test_find_puts_equal_names_first(capsys):
     assert "more" in more
 
 
-def test_queries_import_nothing_heavy():
-    code = (
-        "import sys, wordtree.cli as c; c.main(['show', 'dog']); print({'torch', 'nltk', 'networkx'} & {*sys.modules})"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code]).splitlines()[-1] == b"set()"
+@pytest.mark.parametrize("args", [["show", "dog"], ["--help"]])
+def test_queries_import_nothing_heavy(args):
+    command = [sys.executable, "-X", "importtime", "-m", "wordtree", *args]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {line.split("|")[-1].strip() for line in log.splitlines()}
+    assert imported & {"wordtree", "torch", "numpy", "nltk", "networkx"} == {"wordtree"}
 
 
 @pytest.mark.parametrize(
@@ -54,3 +55,14 @@ def test_build_writes_files_but_never_over_its_input(wordnet, tmp_path, monkeypa
     assert main(["build", "in.labels", "--out", "out.tree", "--force"]) == 0
     assert main(["build", "in.labels", "--out", "in.tree", "--force"]) == 1
     assert "is an input" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("args", [["show"], ["show", "x"], ["find", "x"], ["show", "y"]])
+def test_names_cannot_steer_the_terminal(args, tmp_path, capsys):
+    wordtree.save(
+        WordTree(["x", "y\x1b1", "y\x1b2"], ["\x1b[2J", "y", "y"], [-1, 0, 0], [["\x1b"]] * 3), tmp_path / "t.json"
+    )
+    main([*args, "--tree", str(tmp_path / "t.json")])
+    printed = "".join(capsys.readouterr())
+    assert "\x1b" not in printed
+    assert r"\x1b[2J" in printed

@@ -1,7 +1,12 @@
+from pathlib import Path
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import wordtree
 from wordtree import TreeError, WordTree
+from wordtree.text import rows
 
 
 def test_the_published_files_come_back_line_for_line(published, tmp_path):
@@ -33,6 +38,7 @@ def test_files_as_editors_save_them(tmp_path):
         ("t.tree", b"\n", "is empty"),
         ("t.tree", "a -1".encode("utf-16"), "not UTF-8"),
         ("t.json", b'{"version": 1,\n', "line 2"),
+        ("t.json", b'{"version": 1, "ids": ["a", 7]}', "'ids' hold 7"),
         ("t.json", b"[]", "not a saved tree"),
         pytest.param("t.json", b"[" * 200_000, "nested too deeply", id="nested"),
     ],
@@ -60,3 +66,18 @@ def test_darknet_ids_have_no_spaces(tmp_path):
     assert wordtree.load(tmp_path / "t.tree") == WordTree(["hot_dog"], ["hot dog"], [-1])
     with pytest.raises(TreeError, match="differ only in spacing"):
         wordtree.save(WordTree.flat(["hot dog", "hot_dog"]), tmp_path / "t.tree")
+
+
+def test_a_tree_stored_in_format_1_opens_whole():
+    """The file was written by release 0.1.0. Never write it again."""
+    assert wordtree.load(Path(__file__).parent / "stored" / "format-1.json") == WordTree(
+        ["n00015388", "n03574816", "logo", "n02012849", "n02084071", "n03126707", "logo/Citroën", "logo/AC/DC"],
+        ["animal", "device", "logo", "crane", "dog", "crane", "Citroën", "AC/DC"],
+        [-1, -1, -1, 0, 0, 1, 2, 2],
+        [["beast", "fauna"], [], [], [], ["domestic dog"], [], [], []],
+    )
+
+
+@given(st.text("a \t\n\r\x0c\x85\xa0"))
+def test_rows_are_the_stripped_lines_with_their_numbers(text):
+    assert list(rows(text)) == [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]

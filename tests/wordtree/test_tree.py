@@ -121,3 +121,7 @@ def test_limits():
 def test_damaged_records_are_refused(change):
     with pytest.raises(TreeError):
         WordTree.from_dict(WordTree.flat(["a"]).to_dict() | change)
+
+
+def test_accents_match_however_they_are_encoded():
+    assert WordTree.flat(["Citro\u00ebn"]).resolve("citroe\u0308n") == 0  # as macOS spells a folder's name

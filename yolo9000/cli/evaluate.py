@@ -64,13 +64,15 @@ class Command(ModelOptions):
 
     def _check_outputs(self) -> None:
         """Refuse, before the long run, paths that cannot be written or would replace an input or another output."""
-        from yolo9000.evaluation.report import FILES, JSON_FILE, is_saved_report
+        from yolo9000.evaluation.report import FILES, JSON_FILE, check_folder, is_saved_report
 
         json = self.json.resolve() if self.json and self.json != STDOUT else None
         out = self.out.resolve() if self.out else None
         for folder in filter(None, [out, json and json.parent]):
             if not (nearest := next(filter(Path.exists, [folder, *folder.parents]))).is_dir():
                 raise InputError(f"{nearest} is a file, so nothing can be saved in it; name a folder")
+        if out:
+            check_folder(out)
         if json is None:
             return
         if json.exists() and not json.is_file():

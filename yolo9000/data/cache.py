@@ -23,7 +23,7 @@ from yolo9000.data.index import Columns, Dropped, Header, Index
 from yolo9000.errors import InputError
 
 CACHE_VARIABLE = "YOLO9000_CACHE"
-FORMAT = 1  # raise it when the same files would give another index
+FORMAT = 2  # raise it when the same files would give another index
 KEPT_VERSIONS = 3  # a running job's new workers still open the version that it began with
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from yolo9000.data import cache
+from yolo9000.errors import InputError
 from yolo9000.media.images import read_image
 
 # For the EXIF orientations that swap width and height: whether the swap is followed by a flip in x, and in y.
@@ -43,6 +44,11 @@ class Sample:
             if flips:
                 swapped = corners[..., ::-1]
                 corners = np.sort(np.where(flips, 1 - swapped, swapped), axis=1)
+            elif self.size == (height, width):
+                raise InputError(
+                    f"{self.path} is {width} x {height} pixels, but was annotated as {height} x {width}; "
+                    "turn it back, or correct the size in its annotation"
+                )
         return image, (corners * (width, height)).reshape(-1, 4).astype(np.float32)
 
 

@@ -7,16 +7,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from wordtree import text
+from wordtree.text import MIB, rows
 from yolo9000.errors import InputError
 
-MIB = 1 << 20
 MAX_FILE_BYTES = 16 * MIB  # one image's annotations, a list of names, a YAML or .data file
 MAX_SPLIT_BYTES = 4096 * MIB  # a file that describes a whole split: COCO JSON or a list of images
 MAX_FOLDER_DEPTH = 16
 
 
 class Listing(NamedTuple):
-    """The names in a folder, sorted, without hidden ones."""
+    """The names in a folder, sorted, without hidden ones, and without pipes and devices, which have no end."""
 
     folders: list[str]
     files: list[str]
@@ -27,30 +28,17 @@ def list_folder(folder: Path) -> Listing:
     files: list[str] = []
     with os.scandir(folder) as entries:
         for entry in entries:
-            if not entry.name.startswith((".", "__MACOSX")):
-                (folders if entry.is_dir() else files).append(entry.name)
+            if entry.name.startswith((".", "__MACOSX")):
+                continue
+            if entry.is_dir():
+                folders.append(entry.name)
+            elif entry.is_file() or not Path(entry).exists():  # a broken link is a file that will prove unreadable
+                files.append(entry.name)
     return Listing(sorted(folders), sorted(files))
 
 
-def check_size(path: Path, limit: int) -> None:
-    if path.stat().st_size > limit:
-        raise InputError(f"{path}: larger than the limit of {limit // MIB:,} MiB for this kind of file")
-
-
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
-    check_size(path, limit)
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
-
-
-def rows(text: str) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, stripped, each with its number."""
-    for number, line in enumerate(text.split("\n"), 1):
-        if row := line.strip():
-            yield number, row
+    return text.read_text(path, limit, InputError)
 
 
 class Stamp(NamedTuple):

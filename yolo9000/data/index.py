@@ -17,6 +17,7 @@ from yolo9000.media.images import IMAGE_SUFFIXES, image_size
 
 MAX_EXAMPLES = 3
 MAX_IMAGE_SIDE = 1_000_000
+MAX_FRACTION = 2.0  # a box may overhang its image; a value past this is in pixels
 BOX = np.dtype([("xyxy", "f4", 4), ("area", "f4"), ("label", "i4"), ("difficult", "?"), ("crowd", "?")], align=True)
 _SUFFIXES = tuple(IMAGE_SUFFIXES)
 
@@ -163,6 +164,9 @@ class Builder:
         if not self._labels:
             causes = "".join(f"; {why}: {d.count:,}, such as {d.examples[0]}" for why, d in self._dropped.items())
             raise InputError(f"{self.root}: read as {format}, it has no usable image{causes}")
+        boxes = np.frombuffer(self._boxes, BOX)
+        if len(boxes) and boxes["xyxy"].max() <= MAX_FRACTION < max(self._sizes) and (boxes["xyxy"] % 1).any():
+            raise InputError(f"{self.root}: its boxes look like fractions of the image, but {format} has pixels")
         ids = list(class_ids or range(len(classes)))
         exhaustive = exhaustive and self.has_boxes
         header = Header(str(self.root), format, classes, ids, self.has_boxes, exhaustive, self._dropped, branches)
@@ -175,7 +179,7 @@ class Builder:
             ids=image_ids,
             id_ends=id_ends,
             sizes=np.frombuffer(self._sizes, np.int32).reshape(-1, 2),
-            boxes=np.frombuffer(self._boxes, BOX),
+            boxes=boxes,
             box_ends=np.frombuffer(self._box_ends, np.int64),
         )
         return Index(header, columns)

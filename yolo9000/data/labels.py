@@ -8,7 +8,7 @@ import numpy as np
 import wordtree
 from wordtree import TreeError, UnknownName, WordTree
 from wordtree.naming import SYNSET_ID
-from wordtree.tree import fold
+from wordtree.text import fold
 from yolo9000.data.dataset import Dataset
 from yolo9000.errors import InputError
 

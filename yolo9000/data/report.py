@@ -8,7 +8,7 @@ import numpy as np
 
 from wordtree import TreeError, WordTree
 from wordtree.naming import SYNSET_ID
-from wordtree.tree import fold
+from wordtree.text import fold, printable
 from yolo9000.data.dataset import Dataset
 
 WIDTH = 120
@@ -39,7 +39,7 @@ def summarise(dataset: Dataset, details: Sequence[str] = ()) -> str:
         for reason, each in dataset.dropped.items()
     ]
     lines = [f"{dataset.name}{split}: {dataset.format}", _totals(dataset), *details, *dropped]
-    return "\n  ".join(map(_printable, lines))
+    return "\n  ".join(map(printable, lines))
 
 
 def _totals(dataset: Dataset) -> str:
@@ -110,8 +110,3 @@ def _some(items: Sequence[str], total: int, separator: str = ", ") -> str:
 
 def _count(number: int, one: str, several: str) -> str:
     return f"{number:,} {one if number == 1 else several}"
-
-
-def _printable(line: str) -> str:
-    """File names can hold line breaks, terminal codes and bytes that are not text."""
-    return line if line.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)

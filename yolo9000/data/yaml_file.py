@@ -5,11 +5,13 @@ from typing import Any
 
 import yaml
 
-from yolo9000.data.disk import MIB, read_text
+from wordtree.text import MIB
+from yolo9000.data.disk import read_text
 from yolo9000.errors import InputError
 
 MAX_YAML_BYTES = 2 * MIB
 MAX_YAML_DEPTH = 16
+MAX_BARE_LENGTH = 2000  # of a value that YAML may read as a number
 
 
 class _Loader(yaml.SafeLoader):
@@ -36,15 +38,17 @@ def load_yaml(file: Path) -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{file}, line {line}: not valid YAML ({error.problem})") from None
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # the last three from tags and dates
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, OverflowError) as error:  # from tags and dates
         raise InputError(f"{file}: not valid YAML ({str(error).splitlines()[0]})") from None
 
 
 def _check_shape(file: Path, text: str) -> None:
-    """Refuse what `safe_load` would take for ever on: deep nesting, and aliases, which can multiply."""
+    """Refuse what `safe_load` would take for ever on: deep nesting, aliases, which can multiply, and huge numbers."""
     depth = 0
     for event in yaml.parse(text, yaml.SafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.AliasEvent) or depth > MAX_YAML_DEPTH:
-            line = event.start_mark.line + 1 if event.start_mark else 1
             raise InputError(f"{file}, line {line}: write it without aliases, and at most {MAX_YAML_DEPTH} levels deep")
+        if isinstance(event, yaml.ScalarEvent) and (event.tag or not event.style) and event.value[MAX_BARE_LENGTH:]:
+            raise InputError(f"{file}, line {line}: a value longer than {MAX_BARE_LENGTH:,} characters needs quotes")

@@ -44,5 +44,5 @@ def classify(model: Model, frames: Iterable[Frame], ids: Sequence[str], options:
 
 
 def _numbered(ids: Sequence[str]) -> dict[str, str]:
-    """A class list whose names are its places, since two classes of a dataset may share a name or a node."""
+    """A class list whose names are its places, since two classes may share a name."""
     return {str(place): id_ for place, id_ in enumerate(ids)}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from yolo9000.evaluation.curves import rows_by_class
-from yolo9000.evaluation.matching import overlaps
+from yolo9000.evaluation.matching import MIN_IOU, overlaps
 from yolo9000.evaluation.records import Flags, Floats, Found, Ints, Truth
 
 THRESHOLDS = 10  # IoU 0.50, 0.55 ... 0.95
@@ -28,7 +28,7 @@ def coco_ap(founds: Sequence[Found], truths: Sequence[Truth], classes: int) -> F
     images, boxes, labels = _stack(founds)
     areas = (boxes[:, 2:] - boxes[:, :2]).prod(1, dtype=np.float64)
     scores = np.concatenate([found.scores for found in founds])
-    may_hit = np.concatenate(list(map(_touches_its_class, founds, truths)))
+    may_hit = np.concatenate(list(map(_may_hit, founds, truths)))
 
     ap = np.full((classes, THRESHOLDS, len(SIZES)), np.nan)
     groups = zip(rows_by_class(true_labels, classes), rows_by_class(labels, classes), strict=True)
@@ -48,8 +48,9 @@ def _stack(images: Sequence[Found] | Sequence[Truth]) -> tuple[Ints, Floats, Int
     return numbers, np.concatenate([image.boxes for image in images]), np.concatenate([i.labels for i in images])
 
 
-def _touches_its_class(found: Found, truth: Truth) -> Flags:
-    return ((overlaps(found.boxes, truth.boxes) > 0) & (found.labels[:, None] == truth.labels)).any(1)
+def _may_hit(found: Found, truth: Truth) -> Flags:
+    near = overlaps(found.boxes, truth.boxes) > MIN_IOU - 1e-6  # the library rounds in its own way
+    return (near & (found.labels[:, None] == truth.labels)).any(1)
 
 
 def _annotations(images: Ints, boxes: Floats, **fields: np.ndarray) -> list[dict[str, Any]]:

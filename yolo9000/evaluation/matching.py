@@ -13,9 +13,12 @@ def overlaps(boxes: Floats, others: Floats, crowd: Flags | bool = False) -> Floa
     The devkit adds 1 to widths and heights because its corners are the first and last pixel inside a box. Ours are
     the outer edges of those pixels, so the plain formula gives the devkit's number.
     """
-    a, b = boxes.astype(np.float64)[:, None], others.astype(np.float64)[None]
-    shared = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(-1)
-    area_a, area_b = (a[..., 2:] - a[..., :2]).prod(-1), (b[..., 2:] - b[..., :2]).prod(-1)
+    # A coordinate at a time: numpy is several times slower over a last axis of two.
+    ax1, ay1, ax2, ay2 = boxes.T.astype(np.float64)[..., None]
+    bx1, by1, bx2, by2 = others.T.astype(np.float64)
+    width, height = np.minimum(ax2, bx2) - np.maximum(ax1, bx1), np.minimum(ay2, by2) - np.maximum(ay1, by1)
+    shared = np.maximum(width, 0) * np.maximum(height, 0)
+    area_a, area_b = (ax2 - ax1) * (ay2 - ay1), (bx2 - bx1) * (by2 - by1)
     whole = np.where(crowd, area_a, area_a + area_b - shared)
     return np.divide(shared, whole, out=np.zeros_like(shared), where=whole > 0)
 

@@ -29,7 +29,7 @@ MAX_DECODERS = 4
 def collect_outcomes(
     model: Model, dataset: Dataset, ids: Sequence[str], options: DetectOptions, detect: bool, progress: bool
 ) -> list[Outcome]:
-    """An outcome for each image, in the dataset's order and the same on every rank. `ids` are the classes' nodes."""
+    """An outcome for each image, in the dataset's order and the same on every rank. The model is asked for `ids`."""
     distributed = dist.is_available() and dist.is_initialized()
     rank, ranks = (dist.get_rank(), dist.get_world_size()) if distributed else (0, 1)
     own = _run(model, dataset.subset(range(rank, len(dataset), ranks)), ids, options, detect, progress and rank == 0)

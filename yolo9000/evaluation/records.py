@@ -1,7 +1,7 @@
 """What the metrics read and what they return. Boxes are xyxy pixels of the decoded image; K counts dataset classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,10 @@ class Truth:
     def counted(self) -> Flags:
         """[G], the boxes that a model is expected to find."""
         return ~(self.difficult | self.crowd)
+
+    def renumbered(self, labels: Ints) -> "Truth":
+        """The same annotation, with `labels[k]` in place of each class k."""
+        return replace(self, labels=labels[self.labels], label=int(labels[self.label]) if self.label >= 0 else -1)
 
 
 @dataclass(frozen=True)

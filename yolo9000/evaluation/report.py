@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from wordtree.text import printable
+from yolo9000.errors import InputError
 from yolo9000.evaluation import tables
 from yolo9000.evaluation.curves import Curve
 from yolo9000.evaluation.records import Flags, Ints, Tally
@@ -29,7 +31,7 @@ class Report:
     unreadable: Sequence[str]  # a message for each such image
     dropped: Mapping[str, int]  # what the dataset's reader left out, by reason
     settings: Mapping[str, Any]
-    names: Sequence[str]  # [K], the dataset's own, or the tree's where the dataset gives only an id
+    names: Sequence[str]  # [K], the dataset's own, or the tree's for a bare id; "a + b" for classes of one node
     ids: Sequence[str]  # [K], their nodes
     boxed: Flags  # [K], whether the model saw boxes of the class in training
     objects: Ints  # [K], the boxes to find, or the images to name if the model was run as a classifier
@@ -64,7 +66,7 @@ class Report:
         return {name: math.nan if value is None else value for name, value in row.items()}
 
     def per_class(self) -> list[dict[str, Any]]:
-        """A row for each class, in the dataset's order."""
+        """A row for each class, in the dataset's order. Classes that are one node share a row."""
         return [
             {"name": name, "id": self.ids[k], "boxed": bool(self.boxed[k]), self.unit: int(self.objects[k])}
             | {metric.replace("map", "ap"): value for metric, value in self.metrics(k).items()}
@@ -99,6 +101,7 @@ class Report:
     def save(self, folder: str | Path) -> None:
         """Write the JSON, a CSV of the classes and, for detections, the precision-recall plots into `folder`."""
         folder = Path(folder)
+        check_folder(folder)
         with replacing(folder / JSON_FILE) as path:
             path.write_text(self.to_json(), encoding="utf-8")
         rows = self.per_class()
@@ -109,16 +112,24 @@ class Report:
         if self.curves:
             from yolo9000.evaluation import plots
 
+            title, names = printable(self.dataset), list(map(printable, self.names))
             with replacing(folder / MEAN_PLOT) as path:
-                plots.mean_curves(self.curves, self.groups(), self.dataset).savefig(path)
+                plots.mean_curves(self.curves, self.groups(), title).savefig(path)
             with replacing(folder / CLASS_PLOT) as path:
-                plots.class_curves(self.curves, self.names, self.dataset).savefig(path)
+                plots.class_curves(self.curves, names, title).savefig(path)
 
     def __str__(self) -> str:
         return tables.render(self)
 
     def __repr__(self) -> str:
         return f"Report({self.dataset!r}, images={self.images}, {self.main_metric}={self.score:.4f})"
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder in which `Report.save` would replace anything but an earlier report."""
+    taken = [folder / name for name in FILES if (folder / name).exists()]
+    if taken and not ((folder / JSON_FILE).is_file() and is_saved_report(folder / JSON_FILE)):
+        raise InputError(f"{taken[0]} exists and is not of an earlier report; remove it or choose another folder")
 
 
 def is_saved_report(path: Path) -> bool:
@@ -128,5 +139,5 @@ def is_saved_report(path: Path) -> bool:
 
 
 def as_text(cell: str) -> str:
-    """Keep a spreadsheet from running `cell` as a formula."""
-    return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    """Keep a spreadsheet from running `cell` as a formula, or starting a new row within it."""
+    return ("'" if cell.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(cell)

@@ -1,6 +1,7 @@
 """From a model and a dataset to a report."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 
@@ -14,7 +15,7 @@ from yolo9000.evaluation import metrics
 from yolo9000.evaluation.curves import Curve, class_curves
 from yolo9000.evaluation.hierarchy import hierarchical_metrics
 from yolo9000.evaluation.outcomes import collect_outcomes
-from yolo9000.evaluation.records import Outcome, Tally
+from yolo9000.evaluation.records import Found, Ints, Tally, Truth
 from yolo9000.evaluation.report import Report
 from yolo9000.inference.model import Model
 from yolo9000.inference.options import DetectOptions
@@ -45,7 +46,7 @@ def evaluate(
     dataset = data if isinstance(data, Dataset) else open_dataset(data, "val", boxes=model.can_detect)
     detect = model.can_detect and dataset.has_boxes
     check_scorable(dataset, detect, coco)
-    nodes = class_nodes(dataset, model.tree, labels)
+    nodes, names, places = _scored_classes(dataset, model.tree, labels)
     ids = [model.tree.ids[node] for node in nodes]
 
     outcomes = collect_outcomes(model, dataset, ids, options, detect, progress)
@@ -53,11 +54,12 @@ def evaluate(
     if len(unreadable) == len(outcomes):
         raise InputError(f"none of the images of {dataset.name} can be read; the first fault is {unreadable[0]}")
 
-    truths = [outcome.truth for outcome in outcomes]
+    truths = [outcome.truth.renumbered(places) for outcome in outcomes]
     image_labels = [truth.label for truth in truths]
     if detect:
         objects = np.concatenate([truth.labels[truth.counted] for truth in truths]).tolist()
-        tallies, curves = _detection_metrics(outcomes, len(ids), coco, dataset.exhaustive)
+        founds = [outcome.found for outcome in outcomes]
+        tallies, curves = _detection_metrics(founds, truths, len(ids), coco, dataset.exhaustive)
         main_metric = "top1_localisation" if not dataset.exhaustive and "top1_localisation" in tallies else "voc_map50"
     else:
         objects = [label for label in image_labels if label >= 0]
@@ -72,7 +74,7 @@ def evaluate(
         unreadable=unreadable,
         dropped={reason: dropped.count for reason, dropped in dataset.dropped.items()},
         settings={"conf": conf, "iou": iou, "hier": hier, "imgsz": imgsz},
-        names=[model.tree.names[nodes[k]] if name == ids[k] else name for k, name in enumerate(dataset.classes)],
+        names=names,
         ids=ids,
         boxed=np.array([id_ in model.boxed for id_ in ids]),
         objects=np.bincount(objects, minlength=len(ids)),
@@ -82,10 +84,25 @@ def evaluate(
     )
 
 
+def _scored_classes(
+    dataset: Dataset, tree: WordTree, overrides: Mapping[str, str]
+) -> tuple[list[int], list[str], Ints]:
+    """The distinct nodes of the dataset's classes, a name for each, and each class's place among them.
+
+    Classes that are one node, such as "Dog" and "dog", are scored as one: apart, each would be the other's false alarm.
+    """
+    nodes = class_nodes(dataset, tree, overrides)
+    names: dict[int, list[str]] = defaultdict(list)
+    for name, node in zip(dataset.classes, nodes, strict=True):
+        names[node].append(tree.names[node] if name == tree.ids[node] else name)
+    places = {node: place for place, node in enumerate(names)}
+    joined = [" + ".join(dict.fromkeys(each)) for each in names.values()]
+    return list(names), joined, np.array([places[node] for node in nodes], np.int64)
+
+
 def _detection_metrics(
-    outcomes: Sequence[Outcome], classes: int, coco: bool, exhaustive: bool
+    founds: Sequence[Found], truths: Sequence[Truth], classes: int, coco: bool, exhaustive: bool
 ) -> tuple[dict[str, Tally], list[Curve]]:
-    founds, truths = [outcome.found for outcome in outcomes], [outcome.truth for outcome in outcomes]
     curves = class_curves(founds, truths, classes)
     tallies = metrics.coco_metrics(founds, truths, classes) if coco else {}
     tallies |= metrics.voc_metrics(curves, DetectOptions.conf)

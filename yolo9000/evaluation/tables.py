@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from wordtree.text import printable
+
 if TYPE_CHECKING:
     from yolo9000.evaluation.report import Report
 
@@ -48,7 +50,7 @@ CLASS_COLUMNS = {
 
 def render(report: "Report") -> str:
     """The classes, then the totals, then what could not be read. Scores are percentages."""
-    heading = f"{report.dataset}: {report.images:,} images"
+    heading = f"{printable(report.dataset)}: {report.images:,} images"
     if report.boxes:
         heading += f", {report.boxes:,} boxes"
     if report.curves and (ignored := report.boxes - report.objects.sum()):
@@ -61,7 +63,7 @@ def problems(report: "Report") -> str:
     lines = [f"Dropped from the annotations: {reason} ({count:,})" for reason, count in report.dropped.items()]
     if report.unreadable:
         lines.append(f"Unreadable, and scored as misses: {len(report.unreadable):,} of {report.images:,} images")
-        lines += [f"  {message}" for message in report.unreadable[:MAX_UNREADABLE]]
+        lines += [f"  {printable(message)}" for message in report.unreadable[:MAX_UNREADABLE]]
     if len(report.unreadable) > MAX_UNREADABLE:
         lines.append("  ... the JSON report lists them all")
     return "\n".join(lines)
@@ -79,7 +81,7 @@ def _classes(report: "Report") -> str:
     rows = [["class", report.unit, *(CLASS_COLUMNS[name] for name in columns)]]
     for k in shown:
         scores = (_percent(report.tallies[name].mean(k)) for name in columns)
-        rows.append([report.names[k] + (" *" if starred[k] else ""), f"{report.objects[k]:,}", *scores])
+        rows.append([printable(report.names[k]) + (" *" if starred[k] else ""), f"{report.objects[k]:,}", *scores])
     return "\n".join([_align(rows, left=1), *notes])
 
 

@@ -1,5 +1,6 @@
 """A list of classes that the user asks for."""
 
+import os
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -66,7 +67,8 @@ def _words(classes: str | PathLike[str] | Sequence[str]) -> list[str]:
             raise InputError(f"classes are names or ids, such as ['dog', 'n02958343'], not {classes!r:.60}")
         return [word.strip() for word in classes]
     text = str(classes)
-    is_file = isinstance(classes, PathLike) or ("," not in text and Path(text[:4096]).expanduser().is_file())
+    path = os.path.expanduser(text)  # noqa: PTH111 (pathlib raises for a name that could be no path)
+    is_file = isinstance(classes, PathLike) or ("," not in text and os.path.isfile(path))  # noqa: PTH113
     if is_file or text.lower().endswith((".txt", ".names", ".labels")):
-        return wordtree.read_names(Path(text).expanduser())
+        return wordtree.read_names(path)
     return [word.strip() for word in text.split(",") if word.strip()]

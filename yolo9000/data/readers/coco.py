@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -35,46 +35,53 @@ def read_coco(disk: Watcher, file: Path, boxes: bool) -> Index:
     images = list(_records(file, document, "images", _image))
     annotations = list(_records(file, document, "annotations", _annotation))
     categories = list(_records(file, document, "categories", _category))
-    _check_unique(file, "images", [image.id for image in images])
-    _check_unique(file, "categories", [category for category, _, _ in categories])
+    _check_unique(file, "images", [str(image.id) for image in images])
+    _check_unique(file, "categories", [str(category) for category, _, _ in categories])
 
     builder = Builder(disk, _image_folder(disk, file, [image.name for image in images]), boxes)
     used = {category for _, category, _ in annotations}
     names: dict[Id, str] = {}
     for category, name, is_heading in categories:
-        if is_heading and category not in used:
+        if is_heading and str(category) not in used:
             builder.drop("category only a heading for the others", file, name)
         else:
             names[category] = name
-    labels = {category: label for label, category in enumerate(names)}
+    labels = {str(category): label for label, category in enumerate(names)}
 
     # A file listed under two ids is one image, with the boxes of both.
-    file_of = {image.id: builder.root / image.name for image in images}
+    file_of = {str(image.id): builder.root / image.name for image in images}
     boxes_of: dict[Path, list[Box]] = defaultdict(list)
     for number, (image_id, category, box) in enumerate(annotations):
         if category not in labels:
-            raise InputError(f"{file}: annotations[{number}] has category_id {category!r}, which `categories` lacks")
+            raise InputError(f"{file}: annotations[{number}] has category_id {category}, which `categories` lacks")
         if image_id in file_of:
             boxes_of[file_of[image_id]].append(box._replace(label=labels[category]))
         else:
-            builder.drop("box of an image that is not listed", file, f"image_id {image_id!r}")
+            builder.drop("box of an image that is not listed", file, f"image_id {image_id}")
     for image in images:
-        path = file_of[image.id]
+        path = file_of[str(image.id)]
         if builder.admits(path) and (size := builder.size_of(path, image.size)):
             builder.add(path, size, boxes_of[path], id_json=json.dumps(image.id))
     return builder.finish("COCO JSON", list(names.values()), exhaustive=True, class_ids=list(names))
 
 
 def _parse(disk: Watcher, file: Path) -> Any:
-    def without_outline(record: Record) -> Record:
+    def to_record(pairs: list[tuple[str, Any]]) -> Record:
+        record = dict(pairs)
+        if len(record) < len(pairs):
+            for key, count in Counter(key for key, _ in pairs).items():
+                if count > 1 and key in ("images", "annotations", "categories", "bbox"):
+                    raise InputError(f"{file}: `{key}` is given twice in one object; one of the two would be lost")
         record.pop("segmentation", None)  # most of the file, and most of the memory
         return record
 
     text = disk.read_text(file, MAX_SPLIT_BYTES)
     try:
-        return json.loads(text, object_hook=without_outline)
+        return json.loads(text, object_pairs_hook=to_record)
     except json.JSONDecodeError as error:
         raise InputError(f"{file}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})") from None
+    except InputError:
+        raise
     except (RecursionError, ValueError):
         raise InputError(f"{file}: nested too deeply, or holds a number too long, to be COCO JSON") from None
 
@@ -119,7 +126,8 @@ def _category(record: Record) -> tuple[Id, str, bool]:
     return _id(record, "id"), _text(record, "name"), record["id"] == 0 and record.get("supercategory") == "none"
 
 
-def _annotation(record: Record) -> tuple[Id, Id, Box]:
+def _annotation(record: Record) -> tuple[str, str, Box]:
+    """The ids of the image and the category, as text, since tools write 7 in one list and "7" in another."""
     try:
         x, y, width, height = map(float, record["bbox"] if isinstance(record["bbox"], list) else [])
     except (TypeError, ValueError):
@@ -127,14 +135,14 @@ def _annotation(record: Record) -> tuple[Id, Id, Box]:
     area = float(record.get("area") or 0)
     crowd = bool(int(record.get("iscrowd") or 0))
     box = Box((x, y, x + width, y + height), -1, crowd=crowd, area=area if area > 0 else None)
-    return _id(record, "image_id"), _id(record, "category_id"), box
+    return str(_id(record, "image_id")), str(_id(record, "category_id")), box
 
 
-def _check_unique(file: Path, key: str, ids: list[Id]) -> None:
-    first: dict[Id, int] = {}
+def _check_unique(file: Path, key: str, ids: list[str]) -> None:
+    first: dict[str, int] = {}
     for number, value in enumerate(ids):
         if first.setdefault(value, number) != number:
-            raise InputError(f"{file}: {key}[{first[value]}] and {key}[{number}] share the id {value!r}")
+            raise InputError(f"{file}: {key}[{first[value]}] and {key}[{number}] share the id {value}")
 
 
 def _image_folder(disk: Watcher, file: Path, names: list[str]) -> Path:

@@ -1,15 +1,18 @@
 """The files that give a YOLO dataset's class names and splits: data.yaml, Darknet's .data, and lists of names."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from yolo9000.data.disk import read_text, rows
+from wordtree.text import rows
+from yolo9000.data.disk import read_text
 from yolo9000.data.splits import is_split
 from yolo9000.data.yaml_file import MAX_YAML_BYTES, load_yaml
 from yolo9000.errors import InputError
 
 YAML_SUFFIXES = (".yaml", ".yml")
+_COMMENT = re.compile(r"(^|\s)[#;].*")
 
 
 class Description(NamedTuple):
@@ -25,12 +28,13 @@ def looks_like_data_yaml(file: Path) -> bool:
 
 
 def read_names(file: Path) -> tuple[str, ...]:
-    """The class names in a data.yaml, or in a file with one a line."""
-    if file.suffix.lower() in YAML_SUFFIXES:
-        return read_yaml(file).names
+    """The class names in a file with one a line."""
     numbered = list(rows(read_text(file)))
     if not numbered:
         raise InputError(f"{file}: no class names; write one a line")
+    for line, name in numbered:
+        if name.startswith("# "):
+            raise InputError(f"{file}, line {line}: a comment would count as a class and shift the others; remove it")
     return tuple(name for _, name in numbered)
 
 
@@ -54,11 +58,11 @@ def read_yaml(file: Path) -> Description:
 def darknet_data_fields(file: Path) -> dict[str, str]:
     fields: dict[str, str] = {}
     for line, row in rows(read_text(file)):
-        if not row.startswith(("#", ";")):
-            key, equals, value = row.partition("=")
+        if setting := _COMMENT.sub("", row):
+            key, equals, value = setting.partition("=")
             if not equals:
                 raise InputError(f"{file}, line {line}: expected KEY = VALUE, not {row[:40]!r}")
-            fields.setdefault(key.strip().lower(), value.strip())  # the first one counts, as in Darknet
+            fields.setdefault(key.strip().lower(), value.strip().strip("'\""))  # the first one counts, as in Darknet
     return fields
 
 
@@ -82,7 +86,7 @@ def find(file: Path, entry: str, base: str = "") -> Path:
     if file.suffix.lower() == ".data":  # exported with Darknet's data/ prefix, but without that folder
         places.append(near / entry.removeprefix("data/"))
     for place in places:
-        if place.exists():
+        if os.path.isfile(place) or os.path.isdir(place):  # noqa: PTH112, PTH113 (these answer for overlong names)
             return place
     raise InputError(f"{file}: cannot find {entry}; write it as a path from {near}")
 

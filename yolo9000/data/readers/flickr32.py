@@ -5,8 +5,7 @@ from pathlib import Path
 
 from yolo9000.data.disk import Watcher
 from yolo9000.data.index import Box, Builder, Index
-from yolo9000.data.readers.flickr47 import NO_LOGO
-from yolo9000.data.readers.tables import image_name, number, read_table
+from yolo9000.data.readers.tables import NO_LOGO, image_name, number, read_table
 
 IMAGES, MASKS = "classes/jpg", "classes/masks"
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from yolo9000.data.disk import Watcher
 from yolo9000.data.index import Box, Builder, Index
-from yolo9000.data.readers.tables import corners, number, read_table
+from yolo9000.data.readers.tables import NO_LOGO, corners, number, read_table
 from yolo9000.errors import InputError
 
 CLASS_TABLE, IMAGE_LIST = "className2ClassID.txt", "filelist.txt"
-NO_LOGO = "no-logo"
 _COLUMNS = "x1 y1 x2 y2 class_id dummy mask difficult truncated"
 _MASK = re.compile(r"\.mask[^.]*\.png$", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 _LEVELS = re.compile(r"(.+)_(symbol|text)", re.IGNORECASE)
 
 
@@ -37,21 +37,24 @@ def read_flickr47(disk: Watcher, class_table: Path, listed: Path, boxes: bool) -
 
 def _read_classes(disk: Watcher, file: Path) -> dict[int, str]:
     """The name of each class id."""
-    ids: set[float] = set()
+    classes: dict[int, str] = {}
     names: set[str] = set()
 
     def parse(name: str, text: str) -> tuple[int, str]:
         if not (id_ := number(text)).is_integer():
             raise ValueError(f"the id must be a whole number, not {text[:60]}")
-        if id_ in ids or name in names:
+        if id_ in classes or name in names:
             raise ValueError("this name or id is on an earlier line too; give each class one line")
-        ids.add(id_)
-        names.add(name)
+        if _TOTAL.fullmatch(name) and classes and id_ in (sum(classes), len(classes)):
+            raise ValueError(f"{name!r} looks like a spreadsheet's total; remove it or, if it is a brand, put it first")
         return int(id_), name
 
-    if classes := dict(read_table(disk, file, "name id", parse)):
-        return classes
-    raise InputError(f"{file}: no class; write a name and its id on each line")
+    for id_, name in read_table(disk, file, "name id", parse):
+        classes[id_] = name
+        names.add(name)
+    if not classes:
+        raise InputError(f"{file}: no class; write a name and its id on each line")
+    return classes
 
 
 def _parse_box(labels: dict[int, int], *fields: str) -> Box:

@@ -19,8 +19,10 @@ def read_ilsvrc(disk: Watcher, root: Path, part: Path, class_list: Path | None, 
     images, annotations = root / "Data" / part, root / "Annotations" / part
     builder = Builder(disk, root, boxes)
     classes = _read_class_list(disk, class_list) if class_list else []
-    folders = disk.list_folder(images).folders
+    folders, files = disk.list_folder(images)
     if folders and not boxes:
+        for name in filter(is_image, files):
+            builder.drop("image outside the class folders", images / name)
         classes = classes or folders
         labels = {name: label for label, name in enumerate(classes)}
         for name in folders:
@@ -54,8 +56,11 @@ def _annotated(
 ) -> Iterator[tuple[Path, tuple[int, int], list[Object]]]:
     """Each image that has an XML file, with its size and objects."""
     image_of = files_by_stem(builder, images, is_image)
-    for stem, xml in files_by_stem(builder, annotations, is_xml).items():
-        if (image := image_of.pop(stem, None)) is None:
+    xml_of = files_by_stem(builder, annotations, is_xml)
+    # Validation images are often sorted into class folders, while their XML files stay in one.
+    moved = {image.stem: stem for stem, image in image_of.items() if stem not in xml_of}
+    for stem, xml in xml_of.items():
+        if (image := image_of.pop(stem if stem in image_of else moved.get(stem, stem), None)) is None:
             builder.drop("image missing", images / f"{stem}.JPEG")
             continue
         annotation = read_annotation(builder.disk, xml, first_pixel=0)

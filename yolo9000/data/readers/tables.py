@@ -1,35 +1,39 @@
 """Text files with a fixed number of fields a row, set apart by spaces, tabs, commas or semicolons."""
 
-import re
+import csv
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from yolo9000.data.disk import Watcher, rows
+from wordtree.text import rows
+from yolo9000.data.disk import Watcher
 from yolo9000.data.index import is_image
 from yolo9000.errors import InputError
 
 T = TypeVar("T")
-_SEPARATOR = re.compile("[\t,;]")  # a row with none of these is split at its spaces
+NO_LOGO = "no-logo"
+_SEPARATORS = "\t;,"  # a row is split at the first of these that it has, or else at its spaces
 
 
 def read_table(disk: Watcher, file: Path, columns: str, parse: Callable[..., T]) -> Iterator[T]:
     """`parse(*fields)` for each row. `columns` names the fields, and a row of those names is a header."""
     header = columns.split()
     for line, row in rows(disk.read_text(file)):
-        fields = _fields(row)
-        if not fields or [field.lower() for field in fields] == header:
-            continue
         try:
+            fields = _fields(row)
+            if not fields or [field.lower() for field in fields] == header:
+                continue
             if len(fields) != len(header):
                 raise ValueError(f"expected `{columns}`, not {row[:80]!r}")
             yield parse(*fields)
-        except ValueError as error:
+        except (ValueError, csv.Error) as error:
             raise InputError(f"{file}, line {line}: {error}") from None
 
 
 def _fields(row: str) -> list[str]:
-    cells = _SEPARATOR.split(row) if _SEPARATOR.search(row) else row.split()
+    row = row.rstrip(_SEPARATORS)
+    separator = next((each for each in _SEPARATORS if each in row), None)
+    cells = next(csv.reader([row], delimiter=separator, skipinitialspace=True)) if separator else row.split()
     return [field for cell in cells if (field := cell.strip().strip('"'))]
 
 

@@ -24,7 +24,13 @@ def read_voc(disk: Watcher, root: Path, annotations: Path, images: Path, listed:
             builder.drop("annotation file missing", annotations / f"{stem}.xml")
             continue
         annotation = read_annotation(disk, xml_of[stem], first_pixel=1)
-        image = image_of.get(stem) or images / (PureWindowsPath(annotation.filename).name or f"{stem}.jpg")
+        image = image_of.get(stem) or images / f"{stem}.jpg"
+        # <filename> is often stale: it counts if it differs only by its suffix, or if it takes no other file's image.
+        named = PureWindowsPath(annotation.filename)
+        is_free = stem not in image_of and named.stem not in xml_of
+        stated = image.parent / named.name
+        if (named.stem == image.stem or is_free) and is_image(named.name) and disk.has_file(stated):
+            image = stated
         if builder.admits(image) and (size := builder.size_of(image, annotation.size)):
             found.append((image, size, annotation.objects))
     if not listed:
@@ -55,4 +61,7 @@ def _listed_stems(disk: Watcher, listed: Path, known: dict[str, Path]) -> Iterat
     for line, row in disk.read_list(listed):
         if row not in known and row.split()[1:] in (["1"], ["0"], ["-1"]):
             raise InputError(f"{listed}, line {line}: this is one class's list; give a split such as trainval.txt")
-        yield PureWindowsPath(row).stem if row not in known and (is_image(row) or is_xml(row)) else row
+        path = row.replace("\\", "/")
+        if path not in known and (is_image(path) or is_xml(path)):
+            path = path.rpartition(".")[0]
+        yield path if path in known else path.rpartition("/")[2]

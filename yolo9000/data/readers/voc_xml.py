@@ -1,10 +1,12 @@
 """The XML file that describes one image in VOC and in ILSVRC."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 from xml.parsers import expat
 
-from yolo9000.data.disk import MAX_FILE_BYTES, Watcher, check_size
+from wordtree.text import check_size
+from yolo9000.data.disk import MAX_FILE_BYTES, Watcher
 from yolo9000.errors import InputError
 
 MAX_DEPTH = 32
@@ -39,11 +41,13 @@ class _Element:
         return InputError(f"{self.file}, line {self.line}: {cause}")
 
     def find(self, tag: str, required: bool = False) -> "_Element":
-        """The first child called `tag`. One that is not required may be missing, and is then empty."""
-        child = next((child for child in self.children if child.tag == tag), None)
-        if required and (child is None or not (child.text or child.children)):
+        """The child called `tag`. One that is not required may be missing, and is then empty."""
+        found = [child for child in self.children if child.tag == tag]
+        if required and len(found) > 1:
+            raise found[1].fault(f"<{self.tag}> has more than one <{tag}>")
+        if required and not (found and (found[0].text or found[0].children)):
             raise self.fault(f"<{self.tag}> has no <{tag}>")
-        return child or _Element(self.file, tag, self.line)
+        return found[0] if found else _Element(self.file, tag, self.line)
 
     def number(self) -> float:
         try:
@@ -59,8 +63,19 @@ def read_annotation(disk: Watcher, file: Path, first_pixel: int) -> Annotation:
     if root.tag != "annotation":
         raise root.fault(f"expected <annotation> as in VOC, not <{root.tag}>")
     size = root.find("size")
-    objects = [_object(child, first_pixel) for child in root.children if child.tag == "object"]
+    objects = [_object(child, first_pixel) for child in _objects(root)]
     return Annotation(root.find("filename").text, (size.find("width").number(), size.find("height").number()), objects)
+
+
+def _objects(element: _Element) -> Iterator[_Element]:
+    """The objects at any depth, since some tools wrap them in <objects>. No box is passed over but a part's."""
+    for child in element.children:
+        if child.tag == "object":
+            yield child
+        elif child.tag == "bndbox" and element.tag != "object":
+            raise child.fault(f"<bndbox> must be in an <object>, not in <{element.tag}>")
+        if child.children and child.tag not in ("part", "bndbox"):
+            yield from _objects(child)
 
 
 def _object(element: _Element, first_pixel: int) -> Object:
@@ -75,7 +90,7 @@ def _object(element: _Element, first_pixel: int) -> Object:
 
 
 def _parse(file: Path) -> _Element:
-    check_size(file, MAX_FILE_BYTES)
+    check_size(file, MAX_FILE_BYTES, InputError)
     parser = expat.ParserCreate()
     parser.buffer_text = True
     open_elements = [_Element(file, "", 0)]

@@ -1,30 +1,42 @@
 """YOLO text: a row for each box, with its class number, centre and size as fractions of the image."""
 
+import math
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from yolo9000.data.disk import Watcher, rows
-from yolo9000.data.index import Box, Builder, Index, is_image
+from wordtree.text import rows
+from yolo9000.data.disk import Watcher
+from yolo9000.data.index import MAX_FRACTION, Box, Builder, Index, is_image
 from yolo9000.errors import InputError
 
 IMAGE_FOLDERS = ("images", "jpegimages")
-MAX_FRACTION = 2.0  # a box may overhang its image; a value past this is in pixels
 
 
 def read_yolo(disk: Watcher, root: Path, sources: Sequence[Path], names: Sequence[str], boxes: bool) -> Index:
     """Read the images in `sources`, which are folders and lists. One without a label file shows no object."""
     builder = Builder(disk, root, boxes)
     label_folder = cache(lambda folder: _label_folder(disk, folder))
-    label_files: set[Path] = set()
-    for image in _images(builder, sources):
-        file = label_folder(image.parent) / f"{image.stem}.txt"
-        if labelled := disk.has_file(file):
-            label_files.add(file)
-        if size := builder.size_of(image):
-            builder.add(image, size, list(_boxes(disk, file, size, len(names))) if labelled else [])
+    spellings = cache(lambda folder: {name.lower(): name for name in disk.list_folder(folder).files})
+
+    def label_file(image: Path) -> Path | None:
+        """On Windows, letter case does not matter."""
+        folder, name = label_folder(image.parent), f"{image.stem}.txt"
+        if disk.has_file(folder / name):
+            return folder / name
+        found = spellings(folder).get(name.lower())
+        return folder / found if found else None
+
+    label_of = {image: label_file(image) for image in _images(builder, sources)}
+    label_files = Counter(filter(None, label_of.values()))
+    for image, file in label_of.items():
+        if file and label_files[file] > 1:
+            builder.drop("image shares its label file with another", image)
+        elif size := builder.size_of(image):
+            builder.add(image, size, list(_boxes(disk, file, size, len(names))) if file else [])
     for folder in (folder for source in sources if source.is_dir() for folder, _ in disk.walk(source)):
         for name in disk.list_folder(label_folder(folder)).files:
             file = label_folder(folder) / name
@@ -104,6 +116,8 @@ def _parse_row(row: str, classes: int) -> tuple[int, tuple[float, float, float, 
         raise ValueError(f"expected 5 values (class, centre x, centre y, width, height), not {len(values) + 1}")
     if not (label.is_integer() and 0 <= label < classes):
         raise ValueError(f"class {label:g} is not one of the {classes} that are named, 0 to {classes - 1}")
+    if len(values) > 4 and any(map(math.isnan, values)):
+        raise ValueError("a corner of this polygon is not a number")
     if any(abs(value) > MAX_FRACTION for value in values):
         raise ValueError("these look like pixels; divide them by the image's width and height")
     if len(values) > 4:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from yolo9000.data.disk import list_folder
 from yolo9000.data.index import is_image
-from yolo9000.data.logo_finders import find_logos
+from yolo9000.data.layouts.logos import find_logos
+from yolo9000.data.layouts.sources import Folder, Request, Source
 from yolo9000.data.readers import coco, descriptions, folders, ilsvrc, voc, yolo
 from yolo9000.data.readers.descriptions import YAML_SUFFIXES
-from yolo9000.data.sources import Folder, Request, Source
 from yolo9000.data.splits import PREFERRED, TEST_FIRST, choose, is_split, kind_of
 from yolo9000.errors import InputError
 

@@ -4,12 +4,13 @@ import os
 from functools import partial
 from pathlib import Path
 
-from yolo9000.data import cache, finders
+from yolo9000.data import cache
 from yolo9000.data.dataset import Dataset
 from yolo9000.data.index import is_image
-from yolo9000.data.logo_finders import LOGO_MARKS
+from yolo9000.data.layouts import finders
+from yolo9000.data.layouts.logos import LOGO_MARKS
+from yolo9000.data.layouts.sources import Folder, Request, Source
 from yolo9000.data.readers.folders import read_backgrounds
-from yolo9000.data.sources import Folder, Request, Source
 from yolo9000.data.splits import PREFERRED, Split, choose, is_split
 from yolo9000.errors import InputError
 

@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
+from yolo9000.data.layouts.sources import Folder, Request, Source
 from yolo9000.data.readers import flickr27, flickr32, flickr47
-from yolo9000.data.sources import Folder, Request, Source
 from yolo9000.data.splits import PREFERRED, TEST_FIRST, choose, is_split
 from yolo9000.errors import InputError
 

@@ -1,0 +1,19 @@
+"""The classes that a user asks a model for, as typed or in a file."""
+
+import pytest
+
+from wordtree import TreeError, default_tree
+from yolo9000.inference.classes import ClassList
+
+
+def test_a_list_as_windows_saves_it(tmp_path):
+    (tmp_path / "wanted.TXT").write_bytes(b"\xef\xbb\xbfHot_Dog \r\n\r\nn02012849\r\nn03126707\r\n")
+    wanted = ClassList.parse(default_tree(), str(tmp_path / "wanted.TXT"))
+    assert wanted.names == ["Hot_Dog", "crane", "crane"]
+    assert [default_tree().ids[node] for node in wanted.nodes] == ["n07697537", "n02012849", "n03126707"]
+
+
+@pytest.mark.parametrize("text", ["dog " * 100, "~no-such-user", "dog\0x"])
+def test_text_that_could_be_no_path_is_taken_for_a_name(text):
+    with pytest.raises(TreeError, match="is not in the tree"):
+        ClassList.parse(default_tree().subset([0]), text)
