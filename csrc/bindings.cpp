@@ -1,103 +1,113 @@
-// The module yolo9000._native. It reads tensors through their Python attributes, so it is tied to no version of torch.
-#include <pybind11/pybind11.h>
-
-#include <type_traits>
-
-#include "kernels.h"
-
-namespace py = pybind11;
+// The module yolo9000._native. Each function holds its tensors to one another's sizes, so that whatever it is given
+// the kernel stays within them.
+#include "arguments.h"
 
 namespace yolo9000 {
+namespace checked {
 namespace {
 
-// Looked up once and kept for good, since a small kernel takes less time than these lookups would.
-struct Names {
-  py::handle shape, stride, data_ptr, dtype, float32, float16, bfloat16, int64, boolean;
-} names;
+using Tensor = py::handle;
 
-void look_up_names() {
-  const py::module_ torch = py::module_::import("torch");
-  const auto name = [](const char* text) { return py::handle(PyUnicode_InternFromString(text)); };
-  const auto dtype = [&](const char* text) { return py::object(torch.attr(text)).release(); };
-  names = {name("shape"),    name("stride"),    name("data_ptr"), name("dtype"), dtype("float32"),
-           dtype("float16"), dtype("bfloat16"), dtype("int64"),   dtype("bool")};
+template <class Kernel, class... Values>
+auto without_gil(Kernel kernel, Values... values) {
+  const py::gil_scoped_release released;
+  return kernel(values...);
 }
 
-template <class View>
-bool read_view(py::handle tensor, View& view) {
-  const py::tuple size = tensor.attr(names.shape), stride = tensor.attr(names.stride)();
-  if (size.size() != View::kRank) return false;
-  for (int axis = 0; axis < View::kRank; ++axis) {
-    view.size[axis] = size[axis].cast<int64_t>();
-    view.stride[axis] = stride[axis].cast<int64_t>();
-  }
-  view.data = reinterpret_cast<decltype(view.data)>(tensor.attr(names.data_ptr)().cast<uintptr_t>());
-  return true;
+template <class On>
+void decode_boxes(On on, Tensor raw, Tensor anchors, float stride, float scale_xy, float max_log_scale, Tensor boxes,
+                  Tensor objectness) {
+  const Arguments read(on);
+  const auto sides = read.floats<2>("anchors", anchors, {kAny, 2});
+  const auto maps = read.floats<4>("raw", raw, {kAny, 5 * sides.size[0], kAny, kAny});
+  const int64_t images = maps.size[0], count = sides.size[0] * maps.size[2] * maps.size[3];
+  without_gil(yolo9000::decode_boxes<On>, on, maps, sides, stride, scale_xy, max_log_scale,
+              read.output<float, 3>("boxes", boxes, {images, count, 4}),
+              read.output<float, 2>("objectness", objectness, {images, count}));
 }
+
+template <class On>
+void tree_log_softmax(On on, Tensor logits, Tensor parents, Tensor groups, Tensor levels, bool absolute, Tensor log_p) {
+  const Arguments read(on);
+  const auto x = read.floats<2>("logits", logits, {kAny, kAny});
+  without_gil(yolo9000::tree_log_softmax<On>, on, x, read.indices<1>("parents", parents, {x.size[1]}),
+              read.indices<2>("groups", groups, {kAny, 2}), read.indices<1>("levels", levels, {kAny}), absolute,
+              read.output<float, 2>("log_p", log_p, {x.size[0], x.size[1]}));
+}
+
+template <class On>
+void tree_log_softmax_backward(On on, Tensor d_log_p, Tensor logits, Tensor parents, Tensor groups, Tensor levels,
+                               bool absolute, Tensor d_logits) {
+  const Arguments read(on);
+  const auto x = read.floats<2>("logits", logits, {kAny, kAny});
+  const Shape<2> shape{x.size[0], x.size[1]};
+  without_gil(yolo9000::tree_log_softmax_backward<On>, on, read.floats<2>("d_log_p", d_log_p, shape), x,
+              read.indices<1>("parents", parents, {x.size[1]}), read.indices<2>("groups", groups, {kAny, 2}),
+              read.indices<1>("levels", levels, {kAny}), absolute, read.output<float, 2>("d_logits", d_logits, shape));
+}
+
+template <class On>
+void tree_descend(On on, Tensor logits, Tensor children, int64_t depth, float hier, Tensor nodes, Tensor p) {
+  const Arguments read(on);
+  const auto x = read.floats<2>("logits", logits, {kAny, kAny});
+  const Shape<2> paths{x.size[0], depth};
+  without_gil(yolo9000::tree_descend<On>, on, x, read.indices<2>("children", children, {x.size[1] + 1, 2}), depth, hier,
+              read.output<int64_t, 2>("nodes", nodes, paths), read.output<float, 2>("p", p, paths));
+}
+
+template <class On>
+void tree_descend_linear(On on, Tensor features, Tensor weight, Tensor bias, Tensor slots, Tensor children,
+                         int64_t depth, float hier, Tensor nodes, Tensor p) {
+  const Arguments read(on);
+  const auto x = read.floats<2>("features", features, {kAny, kAny});
+  const auto w = read.floats<3>("weight", weight, {kAny, kAny, x.size[1]});
+  const Shape<2> paths{x.size[0], depth};
+  without_gil(yolo9000::tree_descend_linear<On>, on, x, w, read.floats<2>("bias", bias, {w.size[0], w.size[1]}),
+              read.indices<1>("slots", slots, {x.size[0]}), read.indices<2>("children", children, {w.size[1] + 1, 2}),
+              depth, hier, read.output<int64_t, 2>("nodes", nodes, paths), read.output<float, 2>("p", p, paths));
+}
+
+template <class On>
+int64_t nms(On on, Tensor boxes, Tensor scores, double iou, Tensor groups, Tensor indices) {
+  const Arguments read(on);
+  const auto corners = read.floats<2>("boxes", boxes, {kAny, 4});
+  const int64_t count = corners.size[0];
+  return without_gil(yolo9000::nms<On>, on, corners, read.floats<1>("scores", scores, {count}), iou,
+                     read.optional_indices("groups", groups, count),
+                     read.output<int64_t, 1>("indices", indices, {count}));
+}
+
+#ifdef WITH_CUDA
+void nms_sorted(Gpu on, Tensor boxes, Tensor order, double iou, Tensor groups, Tensor workspace, Tensor kept) {
+  const Arguments read(on);
+  const auto corners = read.floats<2>("boxes", boxes, {kAny, 4});
+  const int64_t count = corners.size[0];
+  without_gil(yolo9000::nms_sorted, on, corners, read.indices<1>("order", order, {count}), iou,
+              read.optional_indices("groups", groups, count),
+              read.output<int64_t, 1>("workspace", workspace, {count / 32 + 2}),
+              read.output<bool, 1>("kept", kept, {count}));
+}
+#endif
 
 }  // namespace
-}  // namespace yolo9000
+}  // namespace checked
 
-namespace pybind11::detail {
-
-template <int Rank>
-struct type_caster<yolo9000::Floats<Rank>> {
-  PYBIND11_TYPE_CASTER(yolo9000::Floats<Rank>, const_name("torch.Tensor"));
-
-  bool load(handle tensor, bool) {
-    using yolo9000::names;
-    using yolo9000::Precision;
-    const object dtype = tensor.attr(names.dtype);
-    if (dtype.is(names.float32)) {
-      value.precision = Precision::kFloat32;
-    } else if (dtype.is(names.float16)) {
-      value.precision = Precision::kFloat16;
-    } else if (dtype.is(names.bfloat16)) {
-      value.precision = Precision::kBFloat16;
-    } else {
-      return false;
-    }
-    return yolo9000::read_view(tensor, value);
-  }
-};
-
-template <class T, int Rank>
-struct type_caster<yolo9000::Array<T, Rank>> {
-  using View = yolo9000::Array<T, Rank>;
-  PYBIND11_TYPE_CASTER(View, const_name("torch.Tensor"));
-
-  bool load(handle tensor, bool) {
-    value = {};
-    if (tensor.is_none()) return true;
-    using yolo9000::names;
-    const handle dtype = std::is_same_v<T, float>  ? names.float32
-                         : std::is_same_v<T, bool> ? names.boolean
-                                                   : names.int64;
-    return dtype.is(tensor.attr(names.dtype)) && yolo9000::read_view(tensor, value);
-  }
-};
-
-}  // namespace pybind11::detail
-
-namespace yolo9000 {
 namespace {
-
-using WithoutGil = py::call_guard<py::gil_scoped_release>;
 
 template <class On>
 void add_kernels(py::module_& module) {
-  module.def("decode_boxes", decode_boxes<On>, WithoutGil());
-  module.def("tree_log_softmax", tree_log_softmax<On>, WithoutGil());
-  module.def("tree_log_softmax_backward", tree_log_softmax_backward<On>, WithoutGil());
-  module.def("tree_descend", tree_descend<On>, WithoutGil());
-  module.def("tree_descend_linear", tree_descend_linear<On>, WithoutGil());
+  module.def("decode_boxes", checked::decode_boxes<On>);
+  module.def("tree_log_softmax", checked::tree_log_softmax<On>);
+  module.def("tree_log_softmax_backward", checked::tree_log_softmax_backward<On>);
+  module.def("tree_descend", checked::tree_descend<On>);
+  module.def("tree_descend_linear", checked::tree_descend_linear<On>);
 }
 
 template <InstructionSet Set>
 void add_cpu(py::module_& module, const char* name) {
   module.attr("cpus")[name] = py::class_<Cpu<Set>>(module, name).def(py::init<int>());
   add_kernels<Cpu<Set>>(module);
-  module.def("nms", nms<Cpu<Set>>, WithoutGil());
+  module.def("nms", checked::nms<Cpu<Set>>);
 }
 
 }  // namespace
@@ -118,7 +128,7 @@ PYBIND11_MODULE(_native, module) {
 #ifdef WITH_CUDA
   py::class_<Gpu>(module, "Gpu").def(py::init<int, uintptr_t>());
   add_kernels<Gpu>(module);
-  module.def("nms_sorted", nms_sorted, WithoutGil());
+  module.def("nms_sorted", checked::nms_sorted);
   module.def("supports_gpu", supports_gpu);
 #endif
   module.attr("has_cuda") = py::hasattr(module, "Gpu");

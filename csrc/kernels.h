@@ -1,4 +1,4 @@
-// Every kernel. yolo9000/ops documents and checks the arguments and allocates the outputs, which are contiguous.
+// Every kernel. yolo9000/ops documents the arguments and allocates the outputs; bindings.cpp checks their shapes.
 //
 // The first argument says where to run. cpu/ is compiled once for each instruction set and cuda/ once, and each time
 // specialises these templates for its own kind of place.

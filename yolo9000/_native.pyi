@@ -1,4 +1,4 @@
-"""The compiled kernels. They trust the shapes they are given: call them through `yolo9000.ops`."""
+"""The compiled kernels, which fill the outputs that they are given. `yolo9000.ops` is the way to call them."""
 
 from torch import Tensor
 
