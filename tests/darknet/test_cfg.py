@@ -4,10 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import yolo9000
 from yolo9000 import InputError
 from yolo9000.darknet.reading import read_net
 from yolo9000.models.darknet import cfg
 from yolo9000.models.darknet.architectures import ARCHITECTURES
+
+from .capped import refusals
 
 
 def total(count, net):
@@ -41,6 +44,7 @@ def test_what_is_written_reads_back(texts):
 def test_a_cfg_as_people_save_it(texts, tmp_path):
     messy = texts["region"].replace("[convolutional]", "# a layer\n\n [conv] ").replace("=", " =\t")
     messy = messy.replace("[reorg]", "[reorg]\nstride=2 # the first one counts\nstride=4\nreverse=0\nflatten=")
+    messy = messy.replace("leaky", "leaky  # as published").replace("[region]", "[region]# the head")
     (tmp_path / "NET.CFG").write_text(messy, encoding="utf-8-sig", newline="\r\n")
     assert read_net(tmp_path / "NET.CFG") == cfg.parse(texts["region"])
 
@@ -62,9 +66,7 @@ def test_a_cfg_as_people_save_it(texts, tmp_path):
         ("layers=2", "layers=1,2", "[route]", "differ in size"),
         ("activation=linear", "activation=leaky", "[region]", "linear and without batch_normalize"),
         ("activation=leaky", "activation=selu", "[convolutional]", "activation=selu is not implemented"),
-        ("filters=8", "filters=999999999", "[convolutional]", "limit of 500,000,000 weights"),
-        ("[reorg]", "[upsample]\nstride=64\n" * 2 + "[reorg]", None, "limit of 2,000,000,000 values"),
-        ("[reorg]", "[dropout]\n" * 2000 + "[reorg]", None, "more than 2,000 layers"),
+        ("[reorg]", "[maxpool]\nstride=64\n" * 200 + "[upsample]\n[reorg]", None, "strides multiply out of range"),
         ("width=64", "width=64000", None, "from 1 to 4096"),
         ("[net]", "#" * 2**20 + "\n[net]", None, "larger than 1 MB"),
     ],
@@ -78,18 +80,54 @@ def test_faults_are_named_with_their_line(texts, old, new, line, cause):
     assert str(caught.value).startswith(f"my.cfg, line {text.splitlines().index(line) + 1}" if line else "my.cfg")
 
 
+def test_giants_are_refused_under_a_cap_on_memory_and_time(texts, tmp_path):
+    def changed(new, old="[reorg]"):
+        return texts["region"].replace(old, new, 1)
+
+    tiny = "[net]\nwidth=1\nheight=1\n[convolutional]\n[convolutional]\nactivation=linear\n"
+    causes = {
+        changed("filters=999999999", "filters=8"): "limit of 500,000,000 weights",
+        changed("[upsample]\nstride=64\n" * 2): "limit of 2,000,000,000 values",
+        changed("[upsample]\nstride=64\n[convolutional]\nfilters=4096\nsize=64"): "operations",
+        changed("[dropout]\n" * 100_000): "more than 2,000 layers",
+        changed("[dropout]\n" * 200_000): "larger than",
+        f"{tiny}filters=50000000\n[softmax]": "more than 1,000,000 classes",
+        f"{tiny}filters=6006\n[yolo]\nclasses=1\nanchors=1,1\nmask={'0,' * 1001}": "more than 1,000 anchors",
+    }
+    paths = [tmp_path / f"{number}.cfg" for number in range(len(causes))]
+    for path, text in zip(paths, causes, strict=True):
+        path.write_text(text)
+    for message, cause in zip(refusals(paths), causes.values(), strict=True):
+        assert cause in message
+
+
+@pytest.mark.parametrize(("kind", "count"), [("default", 0), ("greedynms", 1), ("diounms", 1)])
+def test_another_kind_of_nms_is_remarked_on_once(make_model, texts, recwarn, kind, count):
+    path = make_model(texts["yolo"])
+    path.write_text(texts["yolo"].replace("[yolo]", f"[yolo]\nnms_kind={kind}\nbeta_nms=0.6"))
+    yolo9000.load(path)
+    assert sum("by plain IoU" in str(warning.message) for warning in recwarn) == count
+
+
+def test_a_cfgs_training_batch_means_nothing(texts):
+    assert cfg.parse(texts["yolo"].replace("[net]", "[net]\nbatch=1000000\nsubdivisions=1")) == cfg.parse(texts["yolo"])
+
+
 @given(data=st.data())
-def test_a_damaged_cfg_is_read_or_refused_in_one_line(texts, data):
+def test_a_damaged_cfg_runs_or_is_refused_in_one_line(texts, make_model, picture, data):
     lines = data.draw(st.sampled_from(list(texts.values()))).splitlines()
-    for _ in range(data.draw(st.integers(1, 3))):
+    numbers = st.integers(-9, 9).map(str) | st.sampled_from(["33", "9" * 30, "inf", "1e39", ",", "1,2", "x\x1b"])
+    for _ in range(data.draw(st.integers(1, 2))):
         row = data.draw(st.integers(0, len(lines) - 1))
-        value = data.draw(st.sampled_from(["0", "-1", "3", "-9", "9" * 30, "inf", ",", "1,2", "x"]))
-        lines[row] = data.draw(st.sampled_from(["", *lines, *[f"{lines[row].partition('=')[0]}={value}"] * 50]))
+        key = data.draw(st.sampled_from([lines[row]] * 100 + lines)).partition("=")[0]
+        lines[row] = data.draw(numbers.map(f"{key}={{}}".format) | st.sampled_from(["", *lines]))
     try:
-        net = cfg.parse("\n".join(lines))
+        net = cfg.parse(text := "\n".join(lines))
+        assert cfg.parse(cfg.write(net)) == net
+        model = yolo9000.load(make_model(text))
+        (model.detect if net.detects else model.classify)(picture)
     except InputError as error:
         fault = str(error)
     else:
         fault = ""
-        assert cfg.parse(cfg.write(net)) == net
-    assert "\n" not in fault
+    assert fault.isprintable()

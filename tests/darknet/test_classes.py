@@ -53,6 +53,31 @@ def test_a_tree_and_its_map_are_found_and_checked(checkout, tmp_path):
         yolo9000.load(checkout)
 
 
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"tree": "a -1\nb 0\nc 0\n"}, r"my\.tree has 3 classes, but the network has 2"),
+        ({"tree": "a -1\nb 0\n", "names": "one\n"}, r"my\.names has 1 names.*my\.tree has 2 nodes"),
+        ({"tree": "a -1\r\n\r\nb 7\r\n"}, r"my\.tree, line 3: the parent of 'b' is 7"),
+    ],
+)
+def test_a_cfg_its_tree_and_its_names_must_agree(checkout, files, message):
+    checkout.write_text(checkout.read_text() + "tree=my.tree\n")
+    for suffix, text in files.items():
+        checkout.with_name(f"my.{suffix}").write_bytes(text.encode())
+    with pytest.raises((InputError, TreeError), match=message):
+        yolo9000.load(checkout)
+
+
+def test_files_from_windows_and_namesakes_come_through_an_export(checkout, tmp_path):
+    files = {"data": "classes = 2 \n\nnames = data\\my.names\nlabels = data\\my.labels", "names": "crane\ncrane \n\n"}
+    for suffix, text in (files | {"labels": "n02012849\nn03126707"}).items():
+        (tmp_path / "data" / f"my.{suffix}").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    model = yolo9000.load(checkout, names=tmp_path / "data" / "my.data")
+    assert (model.tree.ids, model.tree.names) == (("n02012849", "n03126707"), ("crane", "crane"))
+    assert yolo9000.load(yolo9000.export_darknet(model, tmp_path / "out")[0]).tree == model.tree
+
+
 def test_darknets_spelling_of_coco_gets_cocos_ids(samples):
     model = yolo9000.load(samples / "yolo-fastest-1.1-coco" / "yolo-fastest-1.1.cfg")
     assert model.tree.ids == tuple(wordtree.label_set("coco").values())

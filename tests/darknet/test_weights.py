@@ -2,6 +2,8 @@ import struct
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 import yolo9000
 from yolo9000 import InputError
@@ -9,6 +11,8 @@ from yolo9000.darknet import export_darknet, read_darknet
 from yolo9000.darknet.reading import read_net
 from yolo9000.darknet.weights import get_weights, read_weights, write_weights
 from yolo9000.models.checkpoint import Checkpoint, own_weights
+
+from .capped import disk_full_after
 
 
 @pytest.mark.parametrize("kind", ["region", "yolo", "classifier", "connected", "detection"])
@@ -35,6 +39,46 @@ def test_published_files_keep_their_floats(samples, folder, header, tmp_path):
     assert (tmp_path / "copy.weights").read_bytes()[20:] == weights.read_bytes()[header:]
     assert yolo9000.load(tmp_path / "copy.cfg").network.spec.anchors == model.network.spec.anchors
     assert yolo9000.load(tmp_path / "copy.cfg").tree == model.tree
+
+
+@pytest.mark.parametrize(
+    ("layout", "version"), [("<4i", (0, 1, 0)), ("<4i", (0, 0, 5)), ("<3iq", (0, 2, 5)), ("<3iq", (1, 0, 0))]
+)
+def test_the_version_tells_the_headers_length(make_model, texts, layout, version):
+    path = make_model(texts["region"])
+    net, file = read_net(path), path.with_suffix(".weights")
+    weights = read_weights(file, net)
+    file.write_bytes(struct.pack(layout, *version, 32_013_312) + file.read_bytes()[20:])
+    torch.testing.assert_close(read_weights(file, net), weights, rtol=0, atol=0)
+
+
+def test_whole_weights_are_loaded_without_a_random_start(make_model, texts):
+    path, before = make_model(texts["yolo"]), torch.get_rng_state()
+    read_darknet(path)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@given(data=st.data(), partial=st.booleans())
+def test_damaged_weights_are_sound_or_refused_in_one_line(make_model, texts, data, partial):
+    path = make_model(data.draw(st.sampled_from(list(texts.values()))))
+    net, file = read_net(path), path.with_suffix(".weights")
+    content = bytearray(file.read_bytes())
+    start = data.draw(st.integers(0, 200) | st.integers(0, len(content)))
+    patch = data.draw(st.binary(max_size=8) | st.just(b"\xff" * 8))
+    content[start : start + data.draw(st.sampled_from([len(patch)] * 3 + [0, 4, len(content)]))] = patch
+    file.write_bytes(content)
+    try:
+        weights = read_weights(file, net, partial)
+    except InputError as error:
+        fault = str(error)
+    else:
+        fault = str(file)
+        for index, arrays in weights.items():
+            assert {name: array.shape for name, array in arrays.items()} == net.arrays(index)
+            assert all(array.isfinite().all() for array in arrays.values())
+            assert arrays.get("variance", torch.ones(1)).min() >= 0
+    assert fault.startswith(str(file))
+    assert fault.isprintable()
 
 
 def test_old_files_hold_their_matrices_transposed(make_model, texts):
@@ -88,6 +132,14 @@ def test_an_export_replaces_only_an_earlier_one(make_model, texts, tmp_path):
     (tmp_path / "obj.data").write_text("train = mine.txt")
     with pytest.raises(InputError, match=r"obj\.data exists"):
         export_darknet(model, tmp_path / "obj.cfg")
+
+
+def test_a_full_disk_leaves_an_earlier_export_as_it_was(make_model, texts, tmp_path):
+    first, second = (yolo9000.load(make_model(texts[kind], kind)) for kind in ("classifier", "region"))
+    before = {path: path.read_bytes() for path in export_darknet(first, tmp_path / "out")}
+    with pytest.raises(OSError, match="too large"), disk_full_after(4000):
+        export_darknet(second, tmp_path / "out")
+    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
 
 
 def test_a_timm_backbone_has_no_darknet_files(tiny_checkpoint, tmp_path):

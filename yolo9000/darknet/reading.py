@@ -1,5 +1,6 @@
 """From a cfg or an architecture's name, and a weights file, to a network."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import wordtree
@@ -7,6 +8,7 @@ from yolo9000.darknet.classes import find_classes, locate
 from yolo9000.darknet.weights import read_weights, set_weights
 from yolo9000.data.disk import read_text
 from yolo9000.errors import InputError
+from yolo9000.models.blank import Blank
 from yolo9000.models.darknet import cfg
 from yolo9000.models.darknet.architectures import ARCHITECTURES
 from yolo9000.models.darknet.layers import Detection
@@ -69,6 +71,7 @@ def read_darknet(
         raise InputError(f"{model} describes only the layers, and there is no {path}: give its weights as --weights")
     arrays = read_weights(path, net, partial)
     spec, files = read_spec(net, model, path, names)
-    network = Network(spec)
+    with nullcontext() if partial else Blank():
+        network = Network(spec)
     set_weights(network, arrays)
     return network, [*([model] if is_cfg(model) else []), path, *filter(Path.is_file, files)]

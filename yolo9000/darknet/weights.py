@@ -12,6 +12,7 @@ from torch import Tensor
 
 from yolo9000.errors import InputError
 from yolo9000.files import replacing
+from yolo9000.models.checkpoint import is_finite
 from yolo9000.models.darknet.body import DarknetBody
 from yolo9000.models.darknet.layers import Anchored
 from yolo9000.models.darknet.modules import Weighted
@@ -36,8 +37,10 @@ def read_weights(path: Path, net: Net, partial: bool = False) -> Weights:
         for index in range(count):
             for name, shape in net.arrays(index).items():
                 array = torch.from_numpy(np.fromfile(file, "<f4", prod(shape)))
-                if not array.isfinite().all():
+                if not is_finite(array):
                     raise InputError(f"{path}: layer {index} holds NaN or infinity; the file is damaged or diverged")
+                if name == "variance" and array.min() < 0:
+                    raise InputError(f"{path}: layer {index} has a negative variance; it is damaged or of another cfg")
                 is_transposed = name == "matrix" and max(major, minor) > 1000
                 weights.setdefault(index, {})[name] = array.view(shape[::-1]).T if is_transposed else array.view(shape)
     return weights

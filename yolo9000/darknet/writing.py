@@ -1,16 +1,18 @@
 """From a model to the files that Darknet and OpenCV 4 run."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import wordtree
 from yolo9000.darknet.weights import get_weights, write_weights
 from yolo9000.errors import InputError
-from yolo9000.files import replacing
 from yolo9000.models.darknet import cfg
 from yolo9000.models.darknet.body import DarknetBody
 from yolo9000.models.darknet.layers import Layer, Region, Softmax, Yolo
+from yolo9000.models.darknet.net import Net
 
 if TYPE_CHECKING:
     from yolo9000.inference.model import Model
@@ -48,21 +50,32 @@ def export_darknet(model: "Model", out: Path) -> list[Path]:
         suffixes += ["tree", "map"] if model.can_detect and model.boxed else ["tree"]
     paths = {suffix: named.with_suffix(f".{suffix}") for suffix in suffixes}
     _check_replaceable(paths, model.files)
-    entries = {suffix: path.name for suffix, path in paths.items()}
 
+    # All are written in full before any takes its place, so a full disk leaves an earlier export as it was.
+    named.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".partial-", dir=named.parent) as staging:
+        _write(model, body.net, {suffix: Path(staging, path.name) for suffix, path in paths.items()})
+        for path in paths.values():
+            Path(staging, path.name).replace(path)
+    return list(paths.values())
+
+
+def _write(model: "Model", net: Net, paths: dict[str, Path]) -> None:
+    tree, spec, entries = model.tree, model.network.spec, {suffix: path.name for suffix, path in paths.items()}
+    layers = tuple(_naming_files(layer, entries) for layer in net.layers)
+    texts = {
+        "cfg": MARK + cfg.write(replace(net, layers=layers, letter_box=spec.resize == "letterbox")),
+        "data": f"classes={len(tree)}\nnames={entries['names']}\nlabels={entries['labels']}\n",
+    }
     if "tree" in paths:
         wordtree.save(tree, paths["tree"])
     else:
-        _write(paths["names"], "".join(f"{' '.join(name.split())}\n" for name in tree.names))
-        _write(paths["labels"], "".join(f"{' '.join(id_.split())}\n" for id_ in tree.ids))
+        texts |= {"names": _one_a_line(tree.names), "labels": _one_a_line(tree.ids)}
     if "map" in paths:
-        wordtree.write_map(map(tree.index, model.network.spec.boxed), paths["map"])
-    _write(paths["data"], f"classes={len(tree)}\nnames={entries['names']}\nlabels={entries['labels']}\n")
-    write_weights(paths["weights"], body.net, get_weights(model.network))
-    layers = tuple(_naming_files(layer, entries) for layer in body.net.layers)
-    net = replace(body.net, layers=layers, letter_box=model.network.spec.resize == "letterbox")
-    _write(paths["cfg"], MARK + cfg.write(net))
-    return list(paths.values())
+        wordtree.write_map(map(tree.index, spec.boxed), paths["map"])
+    for suffix, text in texts.items():
+        paths[suffix].write_text(text, encoding="utf-8", newline="\n")
+    write_weights(paths["weights"], net, get_weights(model.network))
 
 
 def _check_replaceable(paths: dict[str, Path], inputs: tuple[Path, ...]) -> None:
@@ -81,6 +94,5 @@ def _naming_files(layer: Layer, entries: dict[str, str]) -> Layer:
     return Softmax(entries.get("tree", "")) if isinstance(layer, Softmax) else layer
 
 
-def _write(path: Path, text: str) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", newline="\n")
+def _one_a_line(entries: Iterable[str]) -> str:
+    return "".join(f"{' '.join(entry.split())}\n" for entry in entries)

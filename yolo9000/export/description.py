@@ -2,10 +2,21 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass, fields
+from typing import Self
+
+from wordtree import WordTree
+from yolo9000.models.records import from_record
+from yolo9000.models.spec import require
 
 FORMAT = 1
+BUILT_IN = ("conf", "hier", "iou", "imgsz", "max_det")
+OUTPUTS: dict[str, list[int | str]] = {
+    "boxes": ["N", 4],
+    "scores": ["N"],
+    "labels": ["N"],
+    "path_probs": ["N", "depth"],
+}
 USAGE = """\
 A yolo9000 detector, with resizing, decoding, naming and NMS inside. Every metadata value is JSON.
 image: uint8 [height, width, 3], one upright RGB picture, neither resized nor normalised.
@@ -21,19 +32,25 @@ class Description:
     names: list[str]
     ids: list[str]
     """For each label, the name to show and its node."""
-    tree: dict[str, Any]
-    """`WordTree.to_dict`"""
+    tree: WordTree
     boxed: list[str]
     listed: bool
     """The labels are a list of classes that are each scored, and not the nodes that a descent may reach."""
-    options: dict[str, Any]
-    """The conf, hier, iou, imgsz and max_det that are built in."""
+    options: dict[str, float]
+    """The value of each that is `BUILT_IN`."""
     int8: bool
     yolo9000_format: int = FORMAT
 
     def to_metadata(self) -> dict[str, str]:
-        return {key: json.dumps(value, separators=(",", ":")) for key, value in asdict(self).items()}
+        record = vars(self) | {"tree": self.tree.to_dict()}
+        return {key: json.dumps(value, separators=(",", ":")) for key, value in record.items()}
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, str]) -> Self:
-        return cls(**{field.name: json.loads(metadata[field.name]) for field in fields(cls)})
+        """For metadata of any origin."""
+        require(json.loads(metadata["yolo9000_format"]) == FORMAT, "its format is unknown, so upgrade yolo9000")
+        self = from_record(cls, {field.name: json.loads(metadata[field.name]) for field in fields(cls)})
+        require(0 < len(self.ids) == len(self.names), "it needs a name for each of its ids")
+        require(all(id_ in self.tree for id_ in (*self.ids, *self.boxed)), "it has an id that its tree lacks")
+        require(self.options.keys() == set(BUILT_IN), f"its options must be {', '.join(BUILT_IN)}")
+        return self

@@ -10,16 +10,25 @@ import onnxruntime
 import torch
 from onnxruntime.capi import onnxruntime_pybind11_state as ort
 
-from wordtree import WordTree
+from wordtree.text import printable
 from yolo9000.errors import InputError
-from yolo9000.export.description import Description
+from yolo9000.export.description import OUTPUTS, Description
 from yolo9000.inference.classes import ClassList
-from yolo9000.inference.model import Model, progress_bar
+from yolo9000.inference.model import Model
 from yolo9000.inference.options import Classify, Detect, DetectOptions
+from yolo9000.inference.streaming import progress_bar
 from yolo9000.media.sources import ErrorHandler, Frame, Frames, frames
+from yolo9000.models.spec import require
 from yolo9000.results import Detections
 
-REFUSALS = (ort.Fail, ort.InvalidArgument, ort.InvalidGraph, ort.InvalidProtobuf, ort.NotImplemented)
+REFUSALS = (
+    ort.Fail,
+    ort.InvalidArgument,
+    ort.InvalidGraph,
+    ort.InvalidProtobuf,
+    ort.NotImplemented,
+    ort.RuntimeException,
+)
 Answerer = Callable[[Frame, list[np.ndarray]], Detections]
 
 
@@ -27,6 +36,7 @@ def open_session(model: bytes) -> onnxruntime.InferenceSession:
     """On the CPU, with as many threads as torch may use."""
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = torch.get_num_threads()
+    settings.log_severity_level = 4  # its errors are raised too
     return onnxruntime.InferenceSession(model, settings, ["CPUExecutionProvider"])
 
 
@@ -41,9 +51,11 @@ class OnnxModel(Model):
         try:
             self._session = open_session(self.path.read_bytes())
             self.description = Description.from_metadata(self._session.get_modelmeta().custom_metadata_map)
-        except (*REFUSALS, KeyError, ValueError) as error:
-            raise InputError(f"{path} is not a whole file from yolo9000 export: check the path") from error
-        self.tree, self.files = WordTree.from_dict(self.description.tree), (self.path.absolute(),)
+            inputs = [(each.name, len(each.shape)) for each in self._session.get_inputs()]
+            require(inputs == [("image", 3)], "its input must be one image")
+        except (*REFUSALS, KeyError, RecursionError, ValueError) as error:
+            raise self._refusal(error) from error
+        self.tree, self.files = self.description.tree, (self.path.absolute(),)
         self.can_detect, self.boxed = True, frozenset(self.description.boxed)
         self._nodes = np.array([self.tree.index(id_) for id_ in self.description.ids])
 
@@ -74,9 +86,24 @@ class OnnxModel(Model):
             for frame in source:
                 if isinstance(height, int) and (height, width) != (frame.height, frame.width):
                     raise InputError(f"{self.path} takes only {width}x{height}, unlike {frame}: export without --shape")
-                outputs = self._session.run(None, {"image": frame.pixels})
+                outputs = self._run(frame.pixels)
                 bar.update()
                 yield tuple(answer(frame, outputs) for answer in answerers)
+
+    def _run(self, pixels: np.ndarray) -> list[np.ndarray]:
+        try:
+            _, scores, labels, _ = outputs = self._session.run(list(OUTPUTS), {"image": pixels})
+            shapes = [(len(scores), *rest) for rest in ([4], [], [], [self.tree.depth])]
+            require([np.shape(each) for each in outputs] == shapes, "its outputs have other shapes")
+            is_known = labels.dtype == np.int64 and ((labels >= 0) & (labels < len(self._nodes))).all()
+            require(is_known, "it gave a label that its metadata lacks")
+        except (*REFUSALS, TypeError, ValueError) as error:
+            raise self._refusal(error) from error
+        return outputs
+
+    def _refusal(self, error: Exception) -> InputError:
+        reason = printable(f"{error!s:.200}")
+        return InputError(f"{self.path} is not a whole file from yolo9000 export ({reason}): check the path")
 
     def _answerer(self, question: Detect | Classify, imgsz: int | None) -> Answerer:
         if isinstance(question, Classify):

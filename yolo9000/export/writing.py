@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 
 from yolo9000.errors import InputError
 from yolo9000.export import framing
-from yolo9000.export.description import USAGE, Description
+from yolo9000.export.description import OUTPUTS, USAGE, Description
 from yolo9000.export.quantise import quantise
 from yolo9000.export.running import OnnxModel
 from yolo9000.export.tracing import trace
@@ -24,12 +24,6 @@ from yolo9000.results.saving import is_same_file
 
 CALIBRATION_PICTURES = 200
 MAX_SIDE = 16384
-OUTPUTS: dict[str, list[int | str]] = {
-    "boxes": ["N", 4],
-    "scores": ["N"],
-    "labels": ["N"],
-    "path_probs": ["N", "depth"],
-}
 
 
 def export_onnx(
@@ -58,7 +52,7 @@ def export_onnx(
     description = Description(
         names=list((wanted or model.tree).names),
         ids=[model.tree.ids[node] for node in wanted.nodes] if wanted else list(model.tree.ids),
-        tree=model.tree.to_dict(),
+        tree=model.tree,
         boxed=sorted(model.boxed),
         listed=wanted is not None,
         options={"conf": conf, "hier": hier, "iou": iou, "imgsz": imgsz, "max_det": max_det},
@@ -100,7 +94,7 @@ def _check(model: Model, out: Path, shape: tuple[int, int] | None, classes: Clas
     if out.suffix.lower() != ".onnx" or out.is_dir():
         raise InputError(f"{out} is no name for the export: name a file that ends in .onnx")
     inputs = [*model.files, *([Path(classes).expanduser()] if isinstance(classes, str | os.PathLike) else [])]
-    if out.exists() and any(os.path.isfile(path) and is_same_file(out, path) for path in inputs):  # noqa: PTH113
+    if any(os.path.isfile(path) and is_same_file(out, path) for path in inputs):  # noqa: PTH113
         raise InputError(f"{out} is one of this export's inputs: choose another name")
     if shape and not all(1 <= side <= MAX_SIDE for side in shape):
         raise InputError(f"shape must be a width and a height from 1 to {MAX_SIDE}, not {shape}")

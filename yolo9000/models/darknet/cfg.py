@@ -1,10 +1,12 @@
 """The text of a .cfg file, to and from a `Net`."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, get_args
 
+from wordtree.text import printable, rows
 from yolo9000.errors import InputError
 from yolo9000.models.darknet import layers
 from yolo9000.models.darknet.layers import Convolutional, Detection, Layer, MaxPool, Region
@@ -24,7 +26,9 @@ _SHORT_NAMES = {
     "soft": "softmax",
 }
 
-# These steer Darknet's own trainer and its NMS, not what the network computes. Our settings take their place.
+_COMMENT = re.compile(r"(^|\s|(?<=\]))[#;].*")
+
+# These steer Darknet's own trainer, not what the network computes. Our settings take their place.
 _LOSS = "jitter random max rescore coord_scale object_scale noobject_scale class_scale"
 _PROCEDURE = {
     "net": "batch subdivisions max_batches learning_rate momentum decay burn_in power policy steps scales step scale "
@@ -33,7 +37,7 @@ _PROCEDURE = {
     "region": f"{_LOSS} thresh bias_match absolute",
     "detection": f"{_LOSS} forced",
     "yolo": "jitter random max resize ignore_thresh truth_thresh iou_thresh iou_loss iou_normalizer cls_normalizer "
-    "obj_normalizer max_delta label_smooth_eps counters_per_class focal_loss objectness_smooth nms_kind beta_nms",
+    "obj_normalizer max_delta label_smooth_eps counters_per_class focal_loss objectness_smooth",
     "cost": "type scale",
 }
 _PROCEDURE_OF_ANY = "stopbackward learning_rate"
@@ -63,7 +67,7 @@ class _Section:
     """The line and the text of each option that is not yet taken."""
 
     def fault(self, reason: object, line: int | None = None) -> InputError:
-        return InputError(f"{self.source}, line {line or self.line}, [{self.name:.40}]: {reason}")
+        return InputError(printable(f"{self.source}, line {line or self.line}, [{self.name:.40}]: {reason}"))
 
     def take(self, key: str, kind: Any, default: Any = MISSING) -> Any:
         if key not in self.options:
@@ -103,25 +107,38 @@ def parse(text: str, source: str = "the cfg") -> Net:
     """The network that a cfg describes. Faults name `source` and the line."""
     if len(text) > MAX_BYTES:
         raise InputError(f"{source} is larger than 1 MB, too large for a cfg")
-    first, *sections = list(_sections(text, source)) or [_Section(source, "", 1)]
+    first, *sections = list(_sections(text, source))[: MAX_LAYERS + 2] or [_Section(source, "", 1)]
     if first.name != "net":
         raise InputError(f"{source}, line {first.line}: a cfg starts with [net]")
     width, height = first.take("width", int), first.take("height", int)
     letter_box = first.take("letter_box", bool, False)
     first.finish()
-    described = tuple(map(_layer, sections[: MAX_LAYERS + 1]))
+    nms_kinds = {_nms_kind(section) for section in sections if section.name == "yolo"} - {"default"}
+    described = tuple(map(_layer, sections))
     try:
-        return Net(width, height, described, letter_box)
+        net = Net(width, height, described, letter_box)
     except BadLayer as error:
         raise sections[error.index].fault(error.reason) from None
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
+    if nms_kinds:
+        warnings.warn(
+            f"{source}: nms_kind {min(nms_kinds)!r:.20} is not implemented, so boxes are suppressed by plain IoU",
+            stacklevel=1,
+        )
+    return net
+
+
+def _nms_kind(section: _Section) -> str:
+    """Only "default" is plain IoU. Even "greedynms" also weighs the distance between the boxes' centres."""
+    section.take("beta_nms", float, None)
+    return section.take("nms_kind", str, "default")
 
 
 def _sections(text: str, source: str) -> Iterator[_Section]:
     section = None
-    for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
-        if not line or line[0] in "#;":
+    for number, row in rows(text):
+        if not (line := _COMMENT.sub("", row).strip()):
             continue
         key, equals, value = map(str.strip, line.partition("="))
         if line[0] == "[" and line[-1] == "]":

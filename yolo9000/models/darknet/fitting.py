@@ -7,7 +7,7 @@ from yolo9000.models.darknet import cfg
 from yolo9000.models.darknet.architectures import ARCHITECTURES, YOLO9000_ANCHORS, linear, region
 from yolo9000.models.darknet.layers import AvgPool, Connected, Detection, Layer, Region, Route, Softmax, Yolo
 from yolo9000.models.darknet.net import Net
-from yolo9000.models.spec import Spec
+from yolo9000.models.spec import Spec, require
 
 # Each classifier, and the detector that was published on its layers.
 _PAIRS = [(ARCHITECTURES["darknet19"], ARCHITECTURES["yolov2"]), (ARCHITECTURES["darknet53"], ARCHITECTURES["yolov3"])]
@@ -35,6 +35,8 @@ def describe(spec: Spec) -> Net:
     """The network of a Darknet model, exactly: with the spec's classes, anchors and size."""
     net = architecture(spec, detects=bool(spec.anchors))
     if isinstance(net.head, Detection):
+        fits = (len(spec.tree), spec.tree.depth, spec.anchors) == (net.classes, 1, net.anchors)
+        require(fits, "a [detection] layer takes only a flat list of its own classes, and no other anchors")
         return net
     if net.detects and len(spec.anchors) != len(net.heads):
         raise InputError(f"{spec.backbone} predicts at {len(net.heads)} scales, not {len(spec.anchors)}")

@@ -7,6 +7,7 @@ from functools import cached_property
 from math import inf, lcm, prod
 from typing import NamedTuple
 
+from wordtree.rows import MAX_NODES
 from yolo9000.errors import InputError
 from yolo9000.media.letterbox import GRID
 from yolo9000.models.darknet.layers import (
@@ -21,16 +22,16 @@ from yolo9000.models.darknet.layers import (
     Layer,
     Shape,
     Softmax,
-    require,
 )
+from yolo9000.models.spec import MAX_ANCHORS, MAX_SIDE, require
 
-MAX_SIDE = 4096
 MAX_LAYERS = 2000
 MAX_FLOATS = 500_000_000
 """YOLOv1, the largest of the published networks, has 197 million."""
 MAX_VALUES = 2_000_000_000
 """The outputs of all layers for one image. YOLOv3 at 608 has 122 million."""
 MAX_OPERATIONS = 10**13
+MAX_STRIDE = 2**32
 
 
 class BadLayer(InputError):
@@ -62,6 +63,8 @@ class Net:
         require(min(self.width, self.height) > 0 and max(self.width, self.height) <= MAX_SIDE, sides)
         require(len(self.layers) <= MAX_LAYERS, f"the network has more than {MAX_LAYERS:,} layers")
         require(self.heads, "the network gives no result: end it with [region], [yolo], [detection] or [softmax]")
+        require(self.classes <= MAX_NODES, f"the network has more than {MAX_NODES:,} classes")
+        require(sum(map(len, self.anchors)) <= MAX_ANCHORS, f"the heads have more than {MAX_ANCHORS:,} anchors")
         # The heads' features and class weights are padded to one width.
         widest = max(head.features.channels for head in self.heads)
         rows = sum(self.shapes[h.number].channels + h.features.height * h.features.width for h in self.heads)
@@ -89,6 +92,10 @@ class Net:
                 require(floats <= MAX_FLOATS, f"the network passes the limit of {MAX_FLOATS:,} weights here")
                 require(values <= MAX_VALUES, f"the layers' outputs pass the limit of {MAX_VALUES:,} values here")
                 require(operations <= MAX_OPERATIONS, f"a pass exceeds {MAX_OPERATIONS:,} operations here")
+                stride = shapes[index].stride
+                require(
+                    stride == inf or 1 / MAX_STRIDE <= stride <= MAX_STRIDE, "the strides multiply out of range here"
+                )
         return shapes
 
     def arrays(self, index: int) -> Arrays:
