@@ -1,24 +1,60 @@
-"""Writing files so that a crash or a full disk never leaves half of one."""
+"""Writing files so that a crash, a power cut or a full disk never leaves half of one."""
 
 import os
+import shutil
+import stat
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_STAGING = ".partial-"
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path with `path`'s suffix, which takes its place if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
+    """Yield a temporary path with `path`'s suffix, which takes its place if the block succeeds.
+
+    As with `open`, a file keeps its permissions, a link stays a link, and a pipe or device is written in place.
+    """
+    if path.is_fifo() or path.is_char_device():
+        yield path
+        return
+    target = Path(os.path.realpath(path))
+    staging = target.with_name(_STAGING + uuid.uuid4().hex[:8])  # a folder, to hold the writer's own temporary files
+    temporary = staging / f"new{path.suffix}"
     try:
+        staging.mkdir(parents=True)
         temporary.touch()
-        usual_mode = temporary.stat().st_mode
+        mode = stat.S_IMODE((target if target.exists() else temporary).stat().st_mode)
         yield temporary
-        temporary.chmod(usual_mode)  # safetensors swaps in a file that only its owner may read
         with temporary.open("rb+") as written:
+            temporary.chmod(mode)  # only now: safetensors swaps in a file that only its owner may read
             os.fsync(written.fileno())
-        temporary.replace(path)
+        temporary.replace(target)
+        _sync_folder(target.parent)
+    except OSError as error:
+        if error.errno and (not error.filename or _STAGING in str(error.filename)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
     finally:
-        temporary.unlink(missing_ok=True)
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Delete what `replacing` left in a process that was killed. No other process may be writing to `folder`."""
+    for leftover in folder.glob(f"{_STAGING}*"):
+        if leftover.is_dir():
+            shutil.rmtree(leftover)
+        else:
+            leftover.unlink()
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make a rename last. Windows and some network file systems have no way to."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,55 +1,29 @@
-import json
-
-import numpy as np
 import pytest
-from PIL import Image
 
 import yolo9000
+
+from .. import toys
 
 COLOURS = {"apple": (230, 40, 40), "acme/symbol": (40, 60, 230), "acme/text": (40, 210, 60), "Mini": (240, 220, 30)}
 
 
-def picture(rng, name=None):
-    """Noise with a rectangle of the class's colour, and its box as COCO gives it."""
-    pixels = rng.integers(90, 160, (64, 80, 3), dtype=np.uint8)
-    width, height = rng.integers(20, 40, 2).tolist()
-    x, y = int(rng.integers(80 - width)), int(rng.integers(64 - height))
-    if name:
-        pixels[y : y + height, x : x + width] = COLOURS[name]
-    return Image.fromarray(pixels), [x, y, width, height]
+def colours(names):
+    """Each name has the colour of the first class that starts like it, or like its last part. Others have none."""
+
+    def colour(name):
+        return next((c for key, c in COLOURS.items() if key.lower().startswith(name.split("/")[-1].lower())), None)
+
+    return {name: COLOURS.get(name) or colour(name) for name in names}
 
 
 @pytest.fixture(scope="session")
 def write_boxed(tmp_path_factory):
-    def write(names, count):
-        rng, folder = np.random.default_rng(count), tmp_path_factory.mktemp("boxed")
-        (folder / "images").mkdir()
-        images, annotations = [], []
-        for i in range(count):
-            image, box = picture(rng, names[i % len(names)])
-            image.save(folder / "images" / f"{i}.png")
-            images.append({"id": i, "file_name": f"{i}.png", "width": 80, "height": 64})
-            annotations.append({"id": i, "image_id": i, "category_id": i % len(names), "bbox": box})
-        categories = [{"id": i, "name": name} for i, name in enumerate(names)]
-        record = {"images": images, "annotations": annotations, "categories": categories}
-        (folder / "instances.json").write_text(json.dumps(record))
-        return folder
-
-    return write
+    return lambda names, count: toys.write_boxed(tmp_path_factory.mktemp("boxed"), colours(names), count, count)
 
 
 @pytest.fixture(scope="session")
 def write_folders(tmp_path_factory):
-    def write(names, count):
-        rng, root = np.random.default_rng(count), tmp_path_factory.mktemp("folders")
-        for name in names:
-            (root / name).mkdir(parents=True)
-            for i in range(count):
-                key = next((key for key in COLOURS if key.lower().startswith(name.split("/")[-1].lower())), None)
-                picture(rng, key)[0].save(root / name / f"{i}.png")
-        return root
-
-    return write
+    return lambda names, count: toys.write_labelled(tmp_path_factory.mktemp("folders"), colours(names), count, count)
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,9 @@
-import csv
-
 import pytest
 import torch
 
 import yolo9000
+
+from .runs import history
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -11,8 +11,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 def test_a_gpu_has_the_cpus_loss_and_resumes(small, held_out, tmp_path, precision):
     def first_row(run):
-        with (run / "metrics.csv").open() as file:
-            return {name: float(value) for name, value in next(csv.DictReader(file)).items() if name.endswith("loss")}
+        return {name: float(value) for name, value in history(run)[0].items() if name.endswith("loss")}
 
     settings = small | {"steps": 1, "batch": 10, "val": held_out, "workers": 0}
     on_cpu = yolo9000.train(**settings)

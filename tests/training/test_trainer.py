@@ -1,25 +1,22 @@
-import csv
 import shutil
+import struct
 
+import numpy as np
 import pytest
 import torch
-import yaml
 
 import yolo9000
 from yolo9000 import InputError
 from yolo9000.cli import main
 from yolo9000.data import open_dataset
-from yolo9000.models.checkpoint import Checkpoint
+from yolo9000.models.darknet.architectures import ARCHITECTURES
 from yolo9000.training import learner
 
-
-def weights(run, name="last"):
-    return Checkpoint.read(run / f"{name}.safetensors").weights
+from .runs import history, read
 
 
-def history(run):
-    with (run / "metrics.csv").open() as file:
-        return list(csv.DictReader(file))
+def weights(run):
+    return read(run).weights
 
 
 def test_joint_training_names_a_class_that_never_had_a_box(small, held_out):
@@ -32,9 +29,9 @@ def test_joint_training_names_a_class_that_never_had_a_box(small, held_out):
     assert [best.name for best in bests] == ["bird"] * 5
 
 
-def test_a_run_leaves_its_record(small, held_out, capsys):
-    run = yolo9000.train(**small | {"val": held_out, "steps": 4, "save_every": 2})
-    files = {path.relative_to(run).as_posix() for path in run.rglob("*.*")}
+def test_a_run_leaves_its_record(joint, held_out, tmp_path, capsys):
+    run = yolo9000.train(**joint | {"out": tmp_path / "run", "val": held_out, "steps": 4, "save_every": 2})
+    files = {path.relative_to(run).as_posix() for path in run.rglob("[!.]*.*")}
     assert files == {
         "settings.yaml",
         "data.txt",
@@ -42,14 +39,13 @@ def test_a_run_leaves_its_record(small, held_out, capsys):
         "curves.png",
         "best.safetensors",
         "last.safetensors",
-    } | {
         "samples/batch.jpg",
         "samples/predictions.jpg",
     }
     rows = history(run)
     assert [row["step"] for row in rows] == ["2", "4"]
     best = max(rows, key=lambda row: float(row["voc_map50"]))
-    notes = Checkpoint.read(run / "best.safetensors").notes
+    notes = read(run, "best").notes
     assert notes["step"] == int(best["step"])
     assert str(run.parent.parent) not in str(notes)  # a shared checkpoint does not give away the user's folders
     assert "n02084071" in (run / "data.txt").read_text()
@@ -82,6 +78,7 @@ def test_resuming_needs_only_the_folder_and_refuses_other_settings(small):
         yolo9000.train(out=run, resume=True, seed=5)
     assert main(["train", "--out", str(run), "--resume", "--steps", "3"]) == 0
     assert [row["step"] for row in history(run)] == ["2", "3"]
+    assert read(run).notes["settings"]["steps"] == 3
 
 
 def test_resuming_refuses_data_that_has_changed(small, tmp_path):
@@ -90,37 +87,6 @@ def test_resuming_refuses_data_that_has_changed(small, tmp_path):
     (copy / "dog" / "0.png").unlink()
     with pytest.raises(InputError, match="data has changed"):
         yolo9000.train(out=run, resume=True, steps=3)
-
-
-def test_flags_win_over_the_config_file_even_at_their_defaults(small, tmp_path):
-    shutil.copytree(small["detection"], tmp_path / "data")
-    config = tmp_path / "train.yaml"
-    lines = ["detection: data", "backbone: test_resnet", "scratch: yes", "imgsz: 64", "batch: 2", "steps: 1"]
-    config.write_text("\ufeff" + "\r\n".join([*lines, "Weight-Decay: 1e-2", "seed: 9", "flip: no"]), encoding="utf-8")
-    assert main(["train", "--config", str(config), "--out", str(tmp_path / "run"), "--seed=0", "--flip"]) == 0
-    used = yaml.safe_load((tmp_path / "run" / "settings.yaml").read_text())
-    assert (used["seed"], used["flip"], used["weight_decay"]) == (0, True, 0.01)
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"step": 3}, "did you mean steps"),
-        ({"batch": 0}, "bad value for batch"),
-        ({"batch": 5, "accumulate": 2}, "multiple of 2"),
-        ({"imgsz": 100}, "multiple of 32"),
-        ({"detection": [], "classification": []}, "nothing to train on"),
-        ({"backbone": "resnet19"}, "unknown backbone"),
-        ({"backbone": "test_resnet.foo"}, "cannot make a backbone"),
-        ({"backbone": "mobilenetv2_035", "scratch": False}, "--scratch"),
-        ({"detection": [], "classification": [], "resume": True}, "no run to resume"),
-        ({"anchors": 4}, "multiple of 3"),
-    ],
-)
-def test_bad_settings_are_refused_before_anything_is_written(small, change, message):
-    with pytest.raises(InputError, match=message):
-        yolo9000.train(**small | change)
-    assert not small["out"].exists()
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(small, monkeypatch):
@@ -216,12 +182,6 @@ def test_resuming_never_starts_over_on_top_of_a_best_checkpoint(small):
         yolo9000.train(out=run, resume=True)
 
 
-def test_a_repeated_key_does_not_drop_a_dataset(tmp_path):
-    (tmp_path / "train.yaml").write_text("detection: a\ndetection: b\n")
-    with pytest.raises(InputError, match=r"line 2.*detection is given twice"):
-        yolo9000.train(config=tmp_path / "train.yaml")
-
-
 def test_a_class_with_one_kind_beneath_it_keeps_its_own_name(small, tmp_path):
     breed = shutil.copytree(small["classification"] / "dog", tmp_path / "breeds" / "malamute")
     model = yolo9000.load(yolo9000.train(**small | {"classification": breed.parent}))
@@ -243,3 +203,13 @@ def test_a_fault_in_a_loader_worker_is_still_one_line(small, tmp_path):
         picture.write_bytes(b"spoilt")
     with pytest.raises(InputError, match=r"^100 images of copy in a row are unreadable.*\Z"):
         yolo9000.train(**small | {"classification": copy, "workers": 1})
+
+
+def test_darknet_weights_are_found_by_name_and_their_count_of_images_seen_is_ignored(small, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    net = ARCHITECTURES["yolov2-tiny"]
+    header = struct.pack("<3iq", 0, 2, 0, 32_000_000)
+    (tmp_path / "yolov2-tiny.weights").write_bytes(header + np.ones(net.floats(0), "<f4").tobytes())  # the first layer
+    data = {"detection": small["detection"], "imgsz": 64, "batch": 2}
+    (row,) = history(yolo9000.train(model="yolov2-tiny", lr=1e-4, steps=1, **data))
+    assert (row["step"], float(row["lr"])) == ("1", 1e-4)

@@ -1,6 +1,7 @@
 """The ranks of a run, as torchrun describes them. A process started any other way is a world of one."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -33,6 +34,9 @@ class World:
             dist.all_reduce(tensor)
         return tensor
 
+    def any(self, flag: bool) -> bool:
+        return bool(self.sum(torch.tensor(int(flag), device=self.device))) if self.size > 1 else flag
+
     def gather(self, value: Any) -> list[Any]:
         """Every rank's value. No rank returns before all have called."""
         values = [value] * self.size
@@ -46,7 +50,10 @@ class World:
             return module
         if self.device.type == "cuda":
             module = convert_sync_batchnorm(module)
-        return DistributedDataParallel(module, broadcast_buffers=False, find_unused_parameters=True)
+        # Some backbones have parameters that get no gradient. DDP must look for them, and warns if it finds none.
+        module.register_parameter("unused", nn.Parameter(torch.zeros(1, device=self.device)))
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # torch 2.11 has only broadcast_buffers
+            return DistributedDataParallel(module, broadcast_buffers=False, find_unused_parameters=True)
 
     @contextmanager
     def one_pass(self, module: nn.Module, last: bool) -> Iterator[None]:
@@ -71,6 +78,10 @@ def join(device_name: str | None) -> Iterator[World]:
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield World(device, dist.get_rank(), dist.get_world_size(), int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    except RuntimeError as error:
+        if isinstance(error, dist.DistError) or "gloo/transport" in str(error):  # gloo's errors have no class
+            raise ConnectionError(f"rank {dist.get_rank()} lost another rank: {str(error).splitlines()[0]}") from error
+        raise
     finally:
         dist.destroy_process_group()
 

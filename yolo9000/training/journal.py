@@ -11,13 +11,12 @@ import numpy as np
 from tqdm import tqdm
 
 from yolo9000.data import Dataset
-from yolo9000.errors import InputError
 from yolo9000.evaluation import Report
 from yolo9000.inference.model import Model
 from yolo9000.models.checkpoint import Checkpoint, own_weights
 from yolo9000.training.batches import Batch
 from yolo9000.training.distributed import World
-from yolo9000.training.learner import Learner
+from yolo9000.training.learner import Diverged, Learner
 from yolo9000.training.pictures import SAMPLE_COUNT, draw_predictions
 from yolo9000.training.run_folder import PREDICTIONS, UNREADABLE, RunFolder
 from yolo9000.training.settings import Settings
@@ -36,10 +35,12 @@ class Journal:
         With `stock`, the network is saved as a graft on that model.
         """
         self._settings, self._folder, self._world, self._stock = settings, folder, world, stock
-        self._notes: dict[str, Any] = {"step": 0, "best": None, "history": [], "unreadable": []} | notes
+        blank = {"step": 0, "best": None, "best_step": None, "history": [], "recent": [], "unreadable": []}
+        self._notes: dict[str, Any] = blank | notes
         self._unreadable = set(self._notes["unreadable"])
-        self._recent: list[dict[str, float]] = []
-        self._clock = time.perf_counter()
+        self.saved_step = self.step
+        """The step from which the run would resume."""
+        self._restart_clock()
 
     @property
     def step(self) -> int:
@@ -51,45 +52,66 @@ class Journal:
         return self.step % self._settings.save_every == 0 or self.step == self._settings.steps
 
     def record(self, losses: dict[str, float], rate: float, passes: Sequence[Batch]) -> None:
+        recent = self._notes["recent"]
         self._notes["step"] += 1
-        self._recent.append(losses)
+        recent.append(losses)
         self._unreadable.update(fault for batch in passes for fault in batch.unreadable)
         if self.step % ROW_EVERY == 0 or self.is_due:
-            means = {f"{name}_loss": fmean(row[name] for row in self._recent) for name in losses}
-            speed = len(self._recent) * self._settings.batch / (time.perf_counter() - self._clock)
+            means = {f"{name}_loss": fmean(row[name] for row in recent) for name in losses}
+            speed = (self.step - self._clock_step) * self._settings.batch / (time.perf_counter() - self._clock)
             self._notes["history"].append({"step": self.step, **means, "lr": rate, "images_per_second": speed})
-            self._recent, self._clock = [], time.perf_counter()
+            recent.clear()
+            self._restart_clock()
 
     def save(self, learner: Learner, validation: Callable[[Model], Report] | None, shown: Dataset) -> None:
-        """Validate, then write the checkpoints, the table, the curves and predictions on some images of `shown`."""
+        """Validate, then write the checkpoints, the table, the curves and predictions on some images of `shown`.
+
+        A save between those that are due only writes, so that an interruption is quick and changes nothing.
+        """
         notes, weights, model = self._notes, own_weights(learner.averaged), Model(learner.averaged)
         if broken := next((name for name, tensor in weights.items() if not tensor.isfinite().all()), None):
-            raise InputError(f"{broken} is not finite at step {self.step}: train with a lower --lr")
+            raise Diverged(f"{broken} is not finite at step {self.step}: train with a lower --lr")
         notes["unreadable"] = sorted(set().union(*self._world.gather(self._unreadable)))
-        metrics, is_best = {}, True
-        if validation:
+        notes["metrics"], notes["settings"] = {}, self._settings.record(whole_paths=False)
+        if not validation:
+            notes["best_step"] = self.step
+        elif self.is_due:
             report = validation(model)
-            metrics, is_best = report.summary(), notes["best"] is None or report.score >= notes["best"]
-            notes["best"] = report.score if is_best else notes["best"]
-            notes["history"][-1] |= metrics
+            notes["metrics"] = report.summary()
+            notes["history"][-1] |= notes["metrics"]
+            if notes["best"] is None or report.score >= notes["best"]:
+                notes["best"], notes["best_step"] = report.score, self.step
+        if self._world.is_main:
+            self._write(Checkpoint(learner.averaged.spec, weights, notes, learner.state()), self._folder.last)
+        self.saved_step = self.step
+        self.publish(learner)
+        if self.is_due and self._world.is_main:
+            self._show(model, shown)
+        self._restart_clock()
+
+    def publish(self, learner: Learner) -> None:
+        """Write the files that follow from the last checkpoint. A resumed run does so too, in case it died here."""
+        notes = self._notes
         if not self._world.is_main:
             return
-
-        # `last` goes after `best`: if the run dies between them, the resumed run repeats the steps and writes both.
-        about = {"step": self.step, "metrics": metrics, "settings": self._settings.record(whole_paths=False)}
-        if is_best:
-            self._write(Checkpoint(learner.averaged.spec, weights, about), self._folder.best)
-        self._folder.write_history(notes["history"])
-        self._write(Checkpoint(learner.averaged.spec, weights, about | notes, learner.state()), self._folder.last)
-        spread = np.unique(np.linspace(0, len(shown) - 1, SAMPLE_COUNT).astype(int))
-        self._folder.write_samples(PREDICTIONS, draw_predictions(model, [shown[int(i)].path for i in spread]))
-
-        scores = "".join(f", {name} {value:.3f}" for name, value in metrics.items())
-        tqdm.write(f"step {self.step}: saved{scores}")
+        if notes["best_step"] == self.step:
+            about = {name: notes[name] for name in ("step", "metrics", "settings")}
+            self._write(Checkpoint(learner.averaged.spec, own_weights(learner.averaged), about), self._folder.best)
+        if notes["history"]:
+            self._folder.write_history(notes["history"])
         if notes["unreadable"]:
             self._folder.write_unreadable(notes["unreadable"])
-            tqdm.write(f"{len(notes['unreadable'])} images could not be read: see {self._folder.path / UNREADABLE}")
-        self._clock = time.perf_counter()
+
+    def _show(self, model: Model, dataset: Dataset) -> None:
+        spread = np.unique(np.linspace(0, len(dataset) - 1, SAMPLE_COUNT).astype(int))
+        self._folder.write_samples(PREDICTIONS, draw_predictions(model, [dataset[int(i)].path for i in spread]))
+        scores = "".join(f", {name} {value:.3f}" for name, value in self._notes["metrics"].items())
+        tqdm.write(f"step {self.step}: saved{scores}")
+        if unreadable := self._notes["unreadable"]:
+            tqdm.write(f"{len(unreadable)} images could not be read: see {self._folder.path / UNREADABLE}")
+
+    def _restart_clock(self) -> None:
+        self._clock, self._clock_step = time.perf_counter(), self.step
 
     def _write(self, trained: Checkpoint, path: Path) -> None:
         stock = self._stock

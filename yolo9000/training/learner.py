@@ -27,6 +27,10 @@ PRETRAINED_RATE = 0.1
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
+class Diverged(InputError):
+    """Resuming would only repeat it."""
+
+
 class Learner:
     """Updates `network` with AdamW, which needs less tuning than the paper's SGD. `averaged` follows it."""
 
@@ -62,7 +66,7 @@ class Learner:
         torch.manual_seed(hash((self._settings.seed, step, world.rank)))  # for dropout, so that resuming is exact
         for batch in passes:
             pixels, targets = batch.pixels.to(world.device, non_blocking=True), batch.targets.to(world.device)
-            with _advice_on_memory(), world.one_pass(self._loss, last=batch is passes[-1]):
+            with _advice_on_sizes(), world.one_pass(self._loss, last=batch is passes[-1]):
                 with torch.autocast(world.device.type, self.dtype, enabled=self.dtype != torch.float32):
                     terms = torch.stack(self._loss(pixels, targets)) / self._settings.batch
                 self._scaler.scale(terms.sum() * world.size).backward()  # the ranks' gradients are averaged
@@ -70,7 +74,7 @@ class Learner:
 
         losses = dict(zip(Terms._fields, world.sum(total).tolist(), strict=True))
         if broken := [f"{name} = {value}" for name, value in losses.items() if not math.isfinite(value)]:
-            raise InputError(
+            raise Diverged(
                 f"the loss is not finite at step {step + 1} ({', '.join(broken)}; learning rate {self.rate(step):.2g}):"
                 " the checkpoints so far are kept; start from them with a lower --lr, or with --precision fp32"
             )
@@ -113,11 +117,17 @@ class Learner:
 
 
 @contextmanager
-def _advice_on_memory() -> Iterator[None]:
+def _advice_on_sizes() -> Iterator[None]:
     try:
         yield
-    except torch.OutOfMemoryError as error:
-        raise InputError("out of memory: raise --accumulate, or lower --batch or --imgsz") from error
+    except (RuntimeError, ValueError) as error:
+        if isinstance(error, torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+            raise InputError("out of memory: raise --accumulate, or lower --batch or --imgsz") from error
+        if "more than 1 value per channel" in str(error):
+            raise InputError(
+                "batch norm cannot learn from a single value: raise --batch or --imgsz, or lower --accumulate"
+            ) from error
+        raise
 
 
 def training_dtype(precision: str, device: torch.device) -> torch.dtype:
@@ -145,9 +155,8 @@ def _parameter_groups(network: Network, weight_decay: float, paces: Mapping[str,
     for name, parameter in network.named_parameters():
         if parameter.requires_grad:
             decays = parameter.ndim > 1 and not name.endswith("bias")
-            groups[next((pace for start, pace in paces.items() if name.startswith(start)), 1.0), decays].append(
-                parameter
-            )
+            pace = next((pace for start, pace in paces.items() if name.startswith(start)), 1.0)
+            groups[pace, decays].append(parameter)
     return [
         {"params": parameters, "pace": pace, "weight_decay": weight_decay * decays}
         for (pace, decays), parameters in groups.items()

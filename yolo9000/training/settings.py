@@ -2,14 +2,16 @@
 
 import difflib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import yaml
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 
-from yolo9000.data.yaml_file import load_yaml
+from yolo9000.data.disk import read_text
+from yolo9000.data.yaml_file import MAX_YAML_BYTES, load_yaml
 from yolo9000.errors import InputError
 from yolo9000.inference.options import check_imgsz
 
@@ -131,6 +133,7 @@ class Settings:
         return _with_paths(values, lambda path: str(path) if whole_paths else path.name)
 
 
+_ADAPTER = TypeAdapter(Settings)
 _INVOCATION = {"out", "config", "resume", "overwrite"}
 _MAY_CHANGE_ON_RESUME = {"steps", "accumulate", "save_every", "workers", "device"}
 _PATHS = {"out", "detection", "classification", "val", "model", "weights", "tree", "config"}
@@ -163,10 +166,22 @@ def resolve(given: dict[str, Any]) -> Settings:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    values = load_yaml(path)
-    if not isinstance(values, dict):
+    """The settings in a YAML file. Each is checked alone, so that a fault comes with its line."""
+    typed, values = load_yaml(path), dict[str, Any]()
+    if not isinstance(typed, dict):
         raise InputError(f"{path} should hold settings, one a line, such as 'steps: 1000'")
-    return _normalised({str(name).lower().replace("-", "_"): value for name, value in values.items()}, path.parent)
+    for key, value in typed.items():
+        name = str(key).lower().replace("-", "_")
+        try:
+            if name in values:
+                raise InputError(f"{name} is given twice")
+            _parsed(setting := _normalised({name: value}, path.parent))
+        except InputError as error:
+            nodes = yaml.compose(read_text(path, MAX_YAML_BYTES), yaml.SafeLoader).value
+            line = "".join(f", line {node.start_mark.line + 1}" for node, _ in nodes if node.value == key)
+            raise InputError(f"{path}{line}: {error}") from None
+        values |= setting
+    return values
 
 
 def _normalised(values: dict[str, Any], base: Path) -> dict[str, Any]:
@@ -181,7 +196,7 @@ def _normalised(values: dict[str, Any], base: Path) -> dict[str, Any]:
     return _with_paths(values, lambda path: Path(os.path.abspath(base / path.expanduser())))  # noqa: PTH100
 
 
-def _with_paths(values: dict[str, Any], change: Any) -> dict[str, Any]:
+def _with_paths(values: dict[str, Any], change: Callable[[Path], Any]) -> dict[str, Any]:
     def changed(value: Any) -> Any:
         return change(Path(value)) if isinstance(value, str | os.PathLike) else value
 
@@ -194,11 +209,15 @@ def _with_paths(values: dict[str, Any], change: Any) -> dict[str, Any]:
     return values | paths | {name: str(changed(values[name])) for name in files}
 
 
-def _validated(values: dict[str, Any]) -> Settings:
+def _parsed(values: dict[str, Any]) -> Settings:
     try:
-        settings = TypeAdapter(Settings).validate_python(values)
+        return _ADAPTER.validate_python(values)
     except ValidationError as invalid:
         fault = invalid.errors()[0]
         raise InputError(f"bad value for {fault['loc'][0]}: {fault['msg'].lower()}") from None
+
+
+def _validated(values: dict[str, Any]) -> Settings:
+    settings = _parsed(values)
     settings.check()
     return settings

@@ -1,8 +1,11 @@
 """The training loop. `yolo9000.train`, `yolo9000 train` and torchrun all end up here."""
 
 import os
+import shlex
+import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -25,8 +28,9 @@ from yolo9000.models.spec import Spec
 from yolo9000.training import distributed
 from yolo9000.training.batches import Batch, BatchMaker, Source, loader
 from yolo9000.training.distributed import World
+from yolo9000.training.interruption import Interruption
 from yolo9000.training.journal import Journal
-from yolo9000.training.learner import Learner
+from yolo9000.training.learner import Diverged, Learner
 from yolo9000.training.pictures import draw_batch
 from yolo9000.training.run_folder import BATCH, RunFolder
 from yolo9000.training.sampler import JointSampler, multiscale_sizes
@@ -79,27 +83,66 @@ def fit(
         learner.restore(last.state)
     notes = last.notes if last else {"contents": contents, "classes": classes}
     journal = Journal(settings, folder, world, notes, stock)
+    steps, shown = range(journal.step, settings.steps), val or datasets[0]
     world.gather(None)  # every rank has looked at the folder before it changes
-    if world.is_main:
-        print(describe(datasets, tree, nodes), *_left_to_prior(network.spec, sources), sep="\n")
-        print(_introduction(settings, network.spec, world, val), flush=True)
-        folder.begin(describe(datasets, tree, nodes, full=True))
 
-    steps = range(journal.step, settings.steps)
-    batches = iter(draw_batches(sources, settings, network.spec, world, steps))
-    with tqdm(
-        steps, initial=steps.start, total=steps.stop, unit="step", disable=None if world.is_main else True
-    ) as bar:
-        for step in bar:
-            passes = list(islice(batches, settings.accumulate))
+    with Interruption() as interruption, ExitStack() as stack:
+        if world.is_main:
+            stack.enter_context(folder.claimed())
+            stack.enter_context(_advice_on_resuming(journal, settings, by_folder=start is None and world.size == 1))
+            print(describe(datasets, tree, nodes), *_left_to_prior(network.spec, sources), sep="\n")
+            print(_introduction(settings, network.spec, world, val), flush=True)
+        journal.publish(learner)
+        hidden = None if world.is_main else True
+        bar = stack.enter_context(tqdm(initial=steps.start, total=steps.stop, unit="step", disable=hidden))
+        batches = stack.enter_context(closing(draw_batches(sources, settings, network.spec, world, steps)))
+        for step, passes in _until_interrupted(steps, batches, settings.accumulate, interruption, world):
+            losses = learner.update(step, passes)
+            if step == steps.start and world.is_main:  # only a run that can take a step may replace another
+                folder.begin(describe(datasets, tree, nodes, full=True))
             if step == 0 and world.is_main:
                 folder.write_samples(BATCH, draw_batch(passes[0], tree))
-            losses = learner.update(step, passes)
             journal.record(losses, learner.rate(step), passes)
             bar.set_postfix(loss=sum(losses.values()), size=passes[0].pixels.shape[1], refresh=False)
+            bar.update()
             if journal.is_due:
-                journal.save(learner, validation, shown=val or datasets[0])
-    world.gather(None)  # no rank returns before the checkpoints are there
+                journal.save(learner, validation, shown)
+
+        if journal.step > journal.saved_step:
+            journal.save(learner, validation, shown)
+        # No rank leaves before the checkpoints are there.
+        if world.any(interruption.signal is not None):
+            raise KeyboardInterrupt
+
+
+def _until_interrupted(
+    steps: range, batches: Iterator[Batch], accumulate: int, interruption: Interruption, world: World
+) -> Iterator[tuple[int, list[Batch]]]:
+    """Each step with its passes. All ranks stop at the same one."""
+    for step in steps:
+        try:
+            passes = [] if interruption.signal else list(islice(batches, accumulate))
+        except Exception:
+            if not interruption.signal:  # which may have ended the loader's workers
+                raise
+        if world.any(interruption.signal is not None):
+            return
+        yield step, passes
+
+
+@contextmanager
+def _advice_on_resuming(journal: Journal, settings: Settings, by_folder: bool) -> Iterator[None]:
+    """If the run stops early, say how to go on. With `by_folder`, it takes no launcher or setting to resume it."""
+    try:
+        yield
+    except BaseException as error:
+        if journal.saved_step and not isinstance(error, Diverged):
+            again = "the same command with --resume" + " in place of --overwrite" * settings.overwrite
+            command = f"yolo9000 train --out {shlex.quote(str(settings.out))} --resume" if by_folder else again
+            print(
+                f"Step {journal.saved_step:,} of {settings.steps:,} is saved. To go on, run {command}", file=sys.stderr
+            )
+        raise
 
 
 def place(
@@ -156,7 +199,7 @@ def _validation(
 
 def draw_batches(
     sources: Sequence[Source], settings: Settings, spec: Spec, world: World, steps: range
-) -> Iterable[Batch]:
+) -> Generator[Batch, None, None]:
     """This rank's passes of these steps."""
     sizes = settings.crops or (multiscale_sizes(spec.imgsz) if settings.multiscale and spec.anchors else [spec.imgsz])
     boxed, labelled = ([len(source.dataset) for source in sources if source.boxed == side] for side in (True, False))
@@ -166,7 +209,7 @@ def draw_batches(
     spare_cores = min(MAX_WORKERS, (os.cpu_count() or 1) // world.local_size) if on_gpu else 0
     workers = spare_cores if settings.workers is None else settings.workers
     maker = BatchMaker(sources, settings.mosaic, settings.flip, spec.imgsz if settings.crops else None)
-    return loader(maker, plans, workers, pinned=on_gpu)
+    yield from loader(maker, plans, workers, pinned=on_gpu)
 
 
 def _left_to_prior(spec: Spec, sources: Sequence[Source]) -> Iterator[str]:
