@@ -1,9 +1,12 @@
 import json
 import os
+import resource
+import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -12,8 +15,10 @@ from PIL import Image
 
 import yolo9000
 from yolo9000.cli import VERBS, main
+from yolo9000.media.images import image_size
 from yolo9000.media.sources import frames
 from yolo9000.media.video import VideoWriter
+from yolo9000.results import Detections
 
 PHOTOS = ["photos/a/x.jpg", "photos/b/x.jpg", "photos/été.png"]
 
@@ -133,6 +138,9 @@ def test_bad_files_are_named_and_counted_and_the_rest_are_kept(detect):
         ([PHOTOS[0], "--json", "kept.txt/x.json"], "kept.txt"),
         ([PHOTOS[0], "--classes", "kept.txt", "--json", "kept.txt"], "one of the inputs"),
         (["--json", *PHOTOS], "no place for JSON"),
+        ([PHOTOS[0], "--under", "kept.txt", "--json", "kept.txt"], "one of the inputs"),
+        ([PHOTOS[0], "--out", "new/out", "--json", "new"], "for itself"),
+        ([PHOTOS[0], "--skip", "-1"], "at least 0"),
         (["kept.txt"], "not a picture"),
     ],
 )
@@ -145,8 +153,89 @@ def test_a_mistake_is_one_line_and_changes_no_file(detect, arguments, cause):
     assert files() == before
 
 
-def test_a_value_out_of_range_is_one_line(detect):
-    assert detect("photos", "--conf", "25") == (1, "", "yolo9000 detect: conf must lie between 0 and 1, not 25.0\n")
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--conf", "25"], "detect: conf must lie between 0 and 1, not 25.0; see yolo9000 detect --help"),
+        (["--conf", "0,5"], "--conf: could not convert string to float: '0,5'"),
+        (["--resize", "fit"], "'letterbox'"),
+        (["--cnof", "1"], "did you mean --conf?"),
+        (["--imgsz"], "--imgsz"),
+    ],
+)
+def test_a_bad_flag_is_one_line(detect, flags, cause):
+    status, out, err = detect("photos", *flags)
+    assert (status, out, len(err.splitlines())) == (2, "", 1)
+    assert cause in err
+
+
+def test_json_never_replaces_a_file_that_the_model_found_for_itself(detect, tiny_checkpoint, monkeypatch):
+    (weights := Path("tiny.weights")).write_text("weights")
+    model = yolo9000.load(tiny_checkpoint)
+    model.files += (weights,)
+    monkeypatch.setattr(yolo9000, "load", lambda *_, **__: model)
+    assert "one of the inputs" in detect("photos", "--json", "tiny.weights")[2]
+    assert weights.read_text() == "weights"
+
+
+def test_odd_shapes_and_names_are_detected_saved_and_printed_as_text(detect):
+    sizes = {"-dot.png": (1, 1), "a b.png": (70_000, 1), "犬\n\x1b[2J.jpg": (2, 3000), "%d [1].bmp": (3, 2)}
+    Path("odd").mkdir()
+    for name, size in sizes.items():
+        Image.new("RGB", size, "teal").save(Path("odd", name))
+    status, out, _ = detect("odd", "--out", "out", "--crops", "--json", "found.jsonl")
+    assert (status, len(out.splitlines()), "\x1b" in out) == (0, 4, False)
+    written = records(Path("found.jsonl").read_text())
+    assert {Path(each["source"]).name: (each["width"], each["height"]) for each in written} == sizes
+    assert {name: image_size(Path("out", name)) for name in sizes} == sizes
+
+
+def go_on(detect, err, *arguments):
+    """Do as the message says."""
+    return detect(*arguments, *err.split("run it again with ")[1].split())
+
+
+@pytest.mark.parametrize("flags", [[], ["--out", "out", "--overwrite"]])
+def test_an_interrupted_run_goes_on_without_a_gap_or_a_repeat(detect, monkeypatch, flags):
+    film("photos/clip.mp4", 9)
+    Path("photos/a/bad.png").touch()
+    arguments, to_json = ["photos", "--json", "found.jsonl", "--batch", "3", *flags], Detections.to_json
+    expected = detect("photos", "--json", "-")[1]
+
+    def interrupting(found):
+        if found.frame.index == 2:
+            os.kill(os.getpid(), signal.SIGTERM)
+        return to_json(found)
+
+    monkeypatch.setattr(Detections, "to_json", interrupting)
+    status, _, err = detect(*arguments)
+    assert (status, go_on(detect, err, *arguments)[0]) == (130, 0)
+    places = [[(r["source"], r.get("frame")) for r in records(t)] for t in (Path("found.jsonl").read_text(), expected)]
+    assert places[0] == places[1]
+    assert not flags or frames("out/*.mp4").total == 9
+
+
+def test_a_full_disk_leaves_whole_json_lines(detect):
+    expected = detect("photos", "--json", "-")[1]
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(expected) - 10, limits[1]))
+    try:
+        status, _, err = detect("photos", "--json", "found.jsonl")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (status, len(records(Path("found.jsonl").read_text()))) == (1, 2)
+    assert "found.jsonl: File too large; 2 images done" in err
+    go_on(detect, err, "photos", "--json", "found.jsonl")
+    assert Path("found.jsonl").read_text() == expected
+
+
+def test_a_filling_disk_leaves_a_playable_video(detect, monkeypatch):
+    film("clip.mp4", 9)
+    room = iter([1 << 30] * 5)  # For opening the file and for four frames.
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=next(room, 1 << 20)))
+    status, _, err = detect("clip.mp4", "--out", "out", "--json", "found.jsonl")
+    assert (status, len(list(frames("out/clip.mp4"))), len(records(Path("found.jsonl").read_text()))) == (1, 4, 4)
+    assert err.endswith("the disk is full; make room on it; 4 frames done; to go on, run it again with --skip 4\n")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -170,7 +259,7 @@ def test_stopping_a_camera_leaves_a_playable_video_and_its_records(detect, monke
 
     monkeypatch.setattr(cv2, "VideoCapture", lambda source, *rest: Camera() if source == 0 else capture(source, *rest))
     status, _, err = detect("0", "--out", "out", "--json", "found.jsonl")
-    assert (status, err) == (130, "yolo9000 detect: interrupted\n")
+    assert (status, err) == (130, "yolo9000 detect: interrupted; 4 frames done\n")
     assert len(list(frames("out/camera0.mp4"))) == len(records(Path("found.jsonl").read_text())) == 4
 
 

@@ -1,4 +1,6 @@
 import struct
+import subprocess
+import sys
 import zlib
 
 import cv2
@@ -8,10 +10,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
 from yolo9000.errors import InputError
-from yolo9000.media.images import as_rgb, image_size, read_image
+from yolo9000.media import images
+from yolo9000.media.images import as_rgb, image_size, read_image, read_reduced
 
 ORANGE = (230, 120, 20)
 pictures = arrays(np.uint8, st.tuples(st.integers(1, 9), st.integers(1, 9), st.just(3)))
@@ -21,7 +24,7 @@ def noise(height=24, width=40):
     return np.random.default_rng(0).integers(0, 256, (height, width, 3), dtype=np.uint8)
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tif"])
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tif", ".avif"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_rotation_is_applied_once_by_every_entry_point(tmp_path, suffix, orientation):
     path, plain = tmp_path / f"turned{suffix}", tmp_path / f"plain{suffix}"
@@ -85,6 +88,73 @@ def test_sixteen_bits_are_scaled_not_clipped(tmp_path, name, channels):
     assert np.array_equal(read_image(tmp_path / name), ramp.repeat(3, 2))
 
 
+def tiff(path, data, width, bits, photometric=1):
+    """One row of grey, of kinds that Pillow does not write."""
+    tags = {256: width, 257: 1, 258: bits, 259: 1, 262: photometric, 273: 8, 277: 1, 278: 1, 279: len(data)}
+    entries = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
+    path.write_bytes(b"II*\0" + struct.pack("<I", 8 + len(data)) + data + struct.pack("<H", 9) + entries + bytes(4))
+    return path
+
+
+def test_scans_of_twelve_bits_and_with_white_as_zero(tmp_path):
+    twelve = tiff(tmp_path / "12.tif", bytes.fromhex("000800fff400"), 4, 12)
+    assert read_image(twelve)[0, :, 0].tolist() == [0, 128, 255, 64]
+    negative = tiff(tmp_path / "16.tif", struct.pack("<2H", 0, 65535), 2, 16, photometric=0)
+    assert read_image(negative)[0, :, 0].tolist() == [255, 0]
+
+
+@pytest.mark.parametrize(("kind", "white"), [("f4", 1), (">u2", 65535), ("i4", 255), ("i4", 65535), ("i4", 2**31 - 1)])
+def test_deep_scans_span_black_to_white(tmp_path, kind, white):
+    Image.fromarray((np.array([[0, 0.25, 1]]) * white).astype(kind)).save(tmp_path / "x.tif")
+    assert read_image(tmp_path / "x.tif")[0, :, 0].tolist() == pytest.approx([0, 64, 255], abs=1)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+def test_a_colour_profile_is_applied_and_srgb_is_left_exact(tmp_path, mode):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")  # Red means blue.
+    for name, profile in [("plain.png", srgb), ("swapped.png", swapped)]:
+        Image.fromarray(noise()).convert(mode).save(tmp_path / name, icc_profile=profile)
+    assert np.array_equal(read_image(tmp_path / "plain.png"), noise())
+    assert np.allclose(read_image(tmp_path / "swapped.png"), noise()[..., ::-1], atol=1)
+
+
+@pytest.mark.parametrize("kind", ["TIFF", "GIF", "PNG", "WEBP", "AVIF", "MPO"])
+def test_of_several_pages_the_first_is_read(tmp_path, kind):
+    first, second = (Image.new("RGB", (16, 8), colour) for colour in (ORANGE, "blue"))
+    first.save(tmp_path / "x", kind, save_all=True, append_images=[second])
+    assert np.allclose(read_image(tmp_path / "x"), ORANGE, atol=4)
+
+
+def test_heic_without_its_decoder_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    images._enable_heic.cache_clear()
+    (tmp_path / "x.jpg").write_bytes(b"\0\0\0\x18ftypmif1\0\0\0\0mif1heic")
+    with pytest.raises(InputError, match=r"x\.jpg: .*pip install pillow-heif"):
+        read_image(tmp_path / "x.jpg")
+
+
+def test_a_phones_heic_is_turned_upright_once(tmp_path):
+    heif, exif = pytest.importorskip("pillow_heif"), Image.Exif()
+    exif[0x0112] = 6
+    picture = Image.new("RGB", (128, 64), ORANGE)
+    picture.paste("white", (0, 0, 32, 32))
+    heif.from_bytes("RGB", picture.size, picture.tobytes()).save(tmp_path / "x.heic", exif=exif.tobytes())
+    assert image_size(tmp_path / "x.heic") == (64, 128)
+    assert np.allclose(read_image(tmp_path / "x.heic")[[8, -8], -8], [(255, 255, 255), ORANGE], atol=8)
+
+
+@pytest.mark.parametrize(("needed", "shape"), [((9, 20), (26, 13)), ((25, 20), (51, 26)), ((20, 101), (201, 101))])
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+def test_a_jpeg_is_reduced_no_further_than_needed(tmp_path, mode, needed, shape):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.linear_gradient("L").resize((201, 101)).convert(mode).save(path := tmp_path / "x.jpg", exif=exif)
+    pixels, size = read_reduced(path, {(101, 201): needed}.__getitem__)
+    assert (size, pixels.shape[:2]) == ((101, 201), shape)
+    assert np.abs(pixels - cv2.resize(read_image(path), shape[::-1]).astype(int)).mean() < 5
+
+
 def test_transparency_is_laid_on_white(tmp_path):
     rgba = np.array([[[0, 0, 0, 0], [0, 0, 0, 128], [9, 8, 7, 255]]], np.uint8)
     Image.fromarray(rgba).save(tmp_path / "alpha.png")
@@ -104,23 +174,43 @@ def test_a_cut_file_is_an_error_that_names_it(tmp_path, suffix, kept):
         read_image(path)
 
 
-def test_missing_files_folders_and_postscript_are_refused(tmp_path):
+def test_missing_and_empty_files_folders_and_postscript_are_refused(tmp_path):
     Image.fromarray(noise()).save(tmp_path / "program.jpg", "EPS")
-    for name, cause in [("gone.jpg", "No such file"), ("", "directory"), ("program.jpg", "not a picture")]:
+    (tmp_path / "0.png").touch()
+    for name, cause in [
+        ("0.png", "is empty"),
+        ("gone.jpg", "No such file"),
+        ("", "directory"),
+        ("program.jpg", "not a picture"),
+    ]:
         with pytest.raises(InputError, match=cause):
             read_image(tmp_path / name)
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
-@pytest.mark.parametrize("side", [13_300, 60_000])
-def test_the_pixel_limit_is_applied_to_the_header(tmp_path, side):
-    Image.new("L", (1, 1)).save(path := tmp_path / "huge.png")
-    data = bytearray(path.read_bytes())
-    data[16:24] = struct.pack(">II", side, side)
-    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
-    path.write_bytes(data)
-    with pytest.raises(InputError, match="limit of 175,000,000 pixels"):
-        read_image(path)
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+def test_a_picture_past_the_limit_is_refused_within_little_memory_and_time(tmp_path):
+    for side in (13_300, 60_000):  # Between our limit and Pillow's, and past both.
+        Image.new("RGB", (1, 1)).save(png := tmp_path / f"{side}.png")
+        data = bytearray(png.read_bytes())
+        data[16:24] = struct.pack(">II", side, side)
+        data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+        png.write_bytes(data)
+        Image.new("RGB", (1, 1)).save(jpeg := tmp_path / f"{side}.jpg")
+        data = bytearray(jpeg.read_bytes())
+        struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, side, side)
+        jpeg.write_bytes(data)
+        (tmp_path / f"{side}.ppm").write_text(f"P6 {side} {side} 255 ")
+    code = """if True:
+        import resource, sys
+        from yolo9000.media.letterbox import Fitting
+        from yolo9000.media.sources import frames
+        held = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (held + (100 << 20),) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+        list(frames(sys.argv[1], print).fitted(Fitting((416, 416)), threads=0, depth=1))
+    """
+    done = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True, check=True)
+    assert done.stdout.count("over the limit of 175,000,000 pixels") == 6
 
 
 @given(pictures)
@@ -130,6 +220,7 @@ def test_every_form_in_memory_gives_the_same_pixels(pixels):
     for form in [*forms, tensor, (tensor / 255).requires_grad_(), (tensor / 255).half()]:
         result = as_rgb(form)
         assert np.array_equal(result, pixels)
+        assert not np.shares_memory(result, pixels)
         assert (result.dtype, result.flags.c_contiguous) == (np.uint8, True)
     assert np.array_equal(as_rgb(pixels[..., ::-1], bgr=True), pixels)
     assert np.array_equal(as_rgb(pixels[..., 0]), pixels[..., [0, 0, 0]])

@@ -3,8 +3,10 @@ import os
 import pickle
 import threading
 import time
+import weakref
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -13,8 +15,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from yolo9000.errors import InputError
-from yolo9000.media import sources
+from yolo9000.media.letterbox import Fitting
 from yolo9000.media.sources import READ_AHEAD, Frame, SkippedInput, frames
+
+FITTING = Fitting((64, 64), 32)
 
 
 def grey(shade):
@@ -129,13 +133,18 @@ def test_bad_inputs_are_reported_in_place_and_the_rest_go_on(tmp_path):
     assert len(caught) == 3
 
 
-def test_decoding_runs_a_bounded_way_ahead_and_stops_with_the_reader(tmp_path, monkeypatch):
+def test_fitting_runs_a_bounded_way_ahead_and_stops_with_the_reader(tmp_path):
     path, readers = picture(tmp_path / "x.png"), []
-    monkeypatch.setattr(sources, "read_image", lambda _: readers.append(threading.current_thread()) or grey(0))
-    list(frames(path))
-    assert readers.pop() is threading.current_thread()
 
-    stream = iter(frames([path] * 100))
+    class Watched(Fitting):
+        def __call__(self, *_):
+            readers.append(threading.current_thread())
+
+    for source, threads in [(path, 2), (iter([path]), 2), ([path], 0)]:
+        list(frames(source).fitted(Watched((32, 32)), threads, READ_AHEAD))
+        assert readers.pop() is threading.current_thread()
+
+    stream = frames([path] * 100).fitted(Watched((32, 32)), 2, READ_AHEAD)
     next(stream)
     deadline = time.monotonic() + 10
     while len(readers) <= READ_AHEAD and time.monotonic() < deadline:
@@ -144,6 +153,41 @@ def test_decoding_runs_a_bounded_way_ahead_and_stops_with_the_reader(tmp_path, m
     assert len(readers) == READ_AHEAD + 1
     assert threading.current_thread() not in readers
     assert not decoder_threads()
+
+
+@given(st.lists(st.booleans(), max_size=12), st.integers(0, 12), st.sampled_from([0, 3]))
+def test_a_second_pass_goes_on_where_the_first_one_stopped(tmp_path, are_good, done, threads):
+    source = [picture(tmp_path / f"{k}.png", k) if good else tmp_path / "gone.png" for k, good in enumerate(are_good)]
+    stream = frames(source, lambda _: None)
+    first = shades(frame for frame, _ in stream.fitted(FITTING, threads, 2))[:done]
+    rest = shades(frames(source, lambda _: None, skip=stream.skip_after(len(first))))
+    assert first + rest == [k for k, good in enumerate(are_good) if good]
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_a_large_jpeg_is_fitted_like_its_pixels_without_decoding_them_all(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    photo = Image.new("RGB", (803, 507), "teal")
+    photo.paste("orange", (100, 60, 400, 300))
+    photo.save(path := tmp_path / "x.jpg", exif=exif)
+    [(frame, reduced)], [whole] = frames(path).fitted(FITTING, 0, 1), frames(path)
+    expected = FITTING(whole.pixels)
+    assert frame.in_memory() is None
+    assert (frame.width, frame.height) == (whole.width, whole.height)
+    assert np.array_equal(reduced[1:], expected[1:])
+    assert np.abs(reduced.pixels - expected.pixels.astype(int)).mean() < 2
+    assert np.array_equal(frame.pixels, whole.pixels)
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="needs names for pipes")
+def test_a_jpeg_from_a_pipe_is_decoded_whole_since_it_cannot_be_read_again():
+    reader, writer = os.pipe()
+    with os.fdopen(writer, "wb") as pipe:
+        pipe.write(cv2.imencode(".jpg", np.zeros((300, 400, 3), np.uint8))[1])
+    [(frame, _)] = frames(f"/dev/fd/{reader}").fitted(FITTING, 0, 1)
+    os.close(reader)
+    assert frame.released().pixels.shape == (300, 400, 3)
 
 
 def test_an_endless_iterator_may_reuse_its_buffer():
@@ -166,9 +210,10 @@ def test_a_released_frame_reads_its_file_again_unless_it_changed(tmp_path, monke
     [frame] = frames(picture(Path("x.png"), 7))
     light = frame.released()
     assert light.pixels is frame.pixels
+    held = weakref.ref(frame.pixels)
     del frame
     monkeypatch.chdir("/")
-    assert light.pixels is not light.pixels
+    assert held() is None
     assert shades([light, pickle.loads(pickle.dumps(light))]) == [7, 7]
     os.utime(picture(tmp_path / "x.png", 8), (0, 0))
     with pytest.raises(InputError, match="has changed"):

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from yolo9000.errors import InputError
+from yolo9000.media.letterbox import Fitting
 from yolo9000.media.sources import frames
 from yolo9000.media.video import VideoWriter
 
@@ -50,6 +51,15 @@ def test_a_phone_video_is_turned_upright(tmp_path):
     assert pixels[4, -4].min() > 200
 
 
+@pytest.mark.parametrize("threads", [0, 2])
+def test_a_frame_is_fitted_like_its_pixels(tmp_path, threads):
+    fitting = Fitting((32, 32))
+    fitted = list(frames(film(tmp_path / "x.mp4")).fitted(fitting, threads, 2))
+    assert [frame.index for frame, _ in fitted] == list(range(12))
+    for frame, letterbox in fitted:
+        assert np.array_equal(letterbox.pixels, fitting(frame.pixels).pixels)
+
+
 def test_a_cut_video_gives_its_good_frames_and_then_a_fault(tmp_path):
     whole = film(path := tmp_path / "cut.avi", count=100).read_bytes()
     path.write_bytes(whole[: len(whole) // 2])
@@ -63,10 +73,10 @@ def test_a_cut_video_gives_its_good_frames_and_then_a_fault(tmp_path):
     assert "text.mp4: not a video" in str(faults[1])
 
 
-def test_leaving_a_video_early_ends_its_thread(tmp_path):
+def test_leaving_a_video_early_ends_its_threads(tmp_path):
     path, before = film(tmp_path / "x.mp4", count=40), threading.active_count()
-    for _ in frames(path):
-        assert threading.active_count() == before + 1
+    for _ in frames(path).fitted(Fitting((32, 32)), threads=1, depth=2):
+        assert threading.active_count() == before + 2
         break
     assert threading.active_count() == before
 

@@ -10,8 +10,10 @@ from PIL import Image
 
 from wordtree import UnknownName
 from yolo9000.errors import InputError
+from yolo9000.media.images import read_image
 from yolo9000.media.sources import Frame, frames
 from yolo9000.results import Classification
+from yolo9000.results.saving import PICTURE_SUFFIXES
 
 nodes = st.lists(st.integers(0, 4), max_size=8)
 
@@ -58,6 +60,7 @@ def test_printing(make_found):
     assert repr(make_found()) == "<Detections x.jpg: malamute 0.90, vehicle 0.80, cat 0.70>"
     assert make_found([]).summary() == "x.jpg: nothing found"
     assert make_found([1] * 13).summary().endswith("and 3 more")
+    assert make_found([1], names=["a\x1b[2J\nb"]).summary() == r"x.jpg: a\x1b[2J\nb 0.90"
 
 
 def test_a_classification_reads_like_detections_without_boxes(make_found):
@@ -97,6 +100,21 @@ def test_save_writes_the_drawing_but_never_over_the_source(make_found, tmp_path)
             found.save(tmp_path / name)
 
 
+@pytest.mark.parametrize("suffix", PICTURE_SUFFIXES)
+def test_every_format_keeps_the_colours(make_found, tmp_path, suffix):
+    pixels = np.full((48, 64, 3), (230, 120, 20), np.uint8)
+    assert np.allclose(read_image(make_found([], Frame(pixels)).save(tmp_path / f"x{suffix}")), pixels, atol=3)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".webp"])
+def test_a_picture_too_wide_for_a_format_is_one_line(make_found, tmp_path, suffix):
+    with pytest.raises(InputError, match=r"70000 x 1 pixels; use \.png"):
+        make_found([], Frame(np.zeros((1, 70_000, 3), np.uint8))).save(tmp_path / f"x{suffix}")
+    assert not list(tmp_path.iterdir())
+
+
 def test_another_font_can_be_chosen(make_found):
     found = make_found()
     assert found.draw(font=f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSerif.ttf") != found.draw()
+    with pytest.raises(InputError, match="name a TrueType"):
+        found.draw(font=__file__)

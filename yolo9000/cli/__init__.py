@@ -3,15 +3,18 @@
 import argparse
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stderr
 from importlib import import_module
 from typing import Any
 
 import tyro
 
 from wordtree import TreeError
+from wordtree.text import printable
 from yolo9000.errors import InputError
 
 VERBS = {  # verb: (module, summary)
@@ -24,7 +27,11 @@ VERBS = {  # verb: (module, summary)
     "info": ("info", "print a model's layers, operations, parameters and tree"),
     "anchors": ("anchors", "cluster a dataset's boxes into anchors"),
 }
-_INTERRUPTED, _PIPE_CLOSED = 130, 141  # What a shell reports for SIGINT and SIGPIPE.
+_MISUSED, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141  # As argparse exits, and as a shell reports SIGINT and SIGPIPE.
+
+
+class _Misuse(InputError):
+    """The flags cannot be understood."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -33,29 +40,47 @@ def main(argv: Sequence[str] | None = None) -> int:
     verb = _verb_parser().parse_args(arguments[:1] or ["--help"]).verb
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal cannot show is no reason to stop.
+    # OpenCV and FFmpeg would repeat each fault that is reported here, at length.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"yolo9000 {verb}: {message}", file=sys.stderr)
+            warnings.showwarning = lambda message, *_, **__: _report(verb, message)
             status = _command(verb, arguments[1:]).run()
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python's last flush complains again.
         return _PIPE_CLOSED
-    except KeyboardInterrupt:
-        print(f"yolo9000 {verb}: interrupted", file=sys.stderr)
+    except KeyboardInterrupt as interrupt:
+        _report(verb, interrupt)
         return _INTERRUPTED
     except (InputError, TreeError, OSError) as error:
-        print(f"yolo9000 {verb}: {_describe(error)}", file=sys.stderr)
-        return 1
+        _report(verb, error)
+        return _MISUSED if isinstance(error, _Misuse) else 1
     return status or 0
 
 
 def _command(verb: str, arguments: Sequence[str]) -> Any:
     """The verb's `Command`, filled in from its flags: by its module's own `parse`, if there is one."""
     module, prog = import_module(f"{__name__}.{VERBS[verb][0]}"), f"yolo9000 {verb}"
-    if hasattr(module, "parse"):
-        return module.parse(arguments, prog)
-    return tyro.cli(module.Command, args=arguments, prog=prog)
+    try:
+        with redirect_stderr(io.StringIO()) as complaint:
+            if hasattr(module, "parse"):
+                return module.parse(arguments, prog)
+            return tyro.cli(module.Command, args=arguments, prog=prog)
+    except SystemExit as stop:
+        if stop.code:
+            raise _Misuse(f"{_unboxed(complaint.getvalue())}; see {prog} --help") from None
+        raise
+
+
+def _unboxed(box: str) -> str:
+    """The first paragraph, and any suggestion, of the titled box in which tyro prints a fault."""
+    _, _, body = re.sub(r"\x1b\[[\d;]*m|[│╰╯]", "", box).partition("\n")
+    paragraphs = [" ".join(text.split()) for text in re.split(r"(?m)^ *[-─]{3,} *$", body) if text.strip()]
+    meant = re.search(r"Perhaps you meant:\s+(--[\w-]+)", body)
+    fault = re.sub(r"^Error parsing (?!-)\w+: ", "", "".join(paragraphs[:1])).removesuffix(".")
+    return fault + (f" (did you mean {meant[1]}?)" if meant else "")
 
 
 def _verb_parser() -> argparse.ArgumentParser:
@@ -71,7 +96,9 @@ def _verb_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _describe(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return str(error)
+def _report(verb: str, fault: BaseException | str) -> None:
+    """One line on stderr. A command says how to go on by adding notes to what it raises."""
+    text = "interrupted" if isinstance(fault, KeyboardInterrupt) else str(fault)
+    if isinstance(fault, OSError) and fault.strerror:
+        text = f"{fault.filename}: {fault.strerror}" if fault.filename else fault.strerror
+    print(printable("; ".join([f"yolo9000 {verb}: {text}", *getattr(fault, "__notes__", [])])), file=sys.stderr)

@@ -22,9 +22,9 @@ class Command(JobOptions):
     """Pictures a step. By default 1 on a CPU and more on a GPU."""
 
     def run(self) -> int:
-        job = Job(self, self.classes)
+        job = Job(self, [self.classes])
         if job.has_work:
-            model = self.load()
+            model = job.load()
             job.run(
                 model.stream_classify(
                     job.frames, top=self.top, classes=self.classes, imgsz=self.imgsz, batch=self.batch

@@ -1,6 +1,5 @@
 """`yolo9000 detect`."""
 
-from contextlib import closing
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated
@@ -28,29 +27,22 @@ class Command(DetectOptions, JobOptions):
     overwrite: tyro.conf.FlagCreatePairsOff[bool] = False
     """Replace files that are already under --out, instead of numbering the new ones. Inputs are never replaced."""
 
-    def __post_init__(self) -> None:
-        """The values are checked in `run`, since tyro would draw a box around a fault that is raised here."""
-
     def run(self) -> int:
-        DetectOptions.__post_init__(self)
         if self.crops and not self.out:
             raise InputError("--crops needs a folder to save them in; add --out DIR")
-        job = Job(self, self.classes, self.out)
-        writer = AnnotatedWriter(self.out, OutputNames(job.inputs, self.overwrite), self.crops) if self.out else None
+        job = Job(self, [self.classes, self.under], self.out)
+        names = OutputNames(job.inputs, overwrite=not self.skip) if self.overwrite else OutputNames()
+        writer = AnnotatedWriter(self.out, names, self.crops) if self.out else None
         if job.has_work:
             self._detect(job, writer)
         return job.finish()
 
     def _detect(self, job: Job, writer: AnnotatedWriter | None) -> None:
-        model = self.load()
+        model = job.load()
         results = model.stream(job.frames, **{field.name: getattr(self, field.name) for field in fields(DetectOptions)})
         if self.under:
             tops = [model.tree.ids[node] for node in ClassList.parse(model.tree, self.under).nodes]
             results = (found.under(*tops) for found in results)
-        if writer is None:
-            job.run(results, advice="" if self.json else "add --out DIR to save annotated pictures")
-            return
-        with closing(writer):
-            job.run(results, writer.write)
-        if writer.names.renamed:
+        job.run(results, writer, advice="" if self.json or writer else "add --out DIR to save annotated pictures")
+        if writer and writer.names.renamed:
             note(f"some names in {writer.folder} were taken, so those outputs are numbered; see --overwrite")

@@ -11,7 +11,8 @@ import torch
 from tqdm import tqdm
 
 from yolo9000.media.letterbox import Fitting, Letterbox
-from yolo9000.media.sources import Frame, Frames
+from yolo9000.media.prefetch import helper_threads
+from yolo9000.media.sources import READ_AHEAD, Frame, Frames
 
 Predicted = TypeVar("Predicted")
 Pictures = list[tuple[Frame, Letterbox]]
@@ -33,9 +34,11 @@ def stream_answers(
     `predict` takes uint8 [B, H, W, 3], which it must not change. It and the answerers run on the caller's thread,
     in inference mode. Only pictures of one input shape share a step, so no result depends on its neighbours.
     """
-    batch = batch or (GPU_BATCH if device.type == "cuda" and not source.live else 1)
-    with closing(iter(source)) as stream, progress_bar(source, progress) as bar:
-        while window := [(frame, fitting(frame.pixels)) for frame in islice(stream, batch)]:
+    on_gpu = device.type == "cuda"
+    batch = batch or (GPU_BATCH if on_gpu and not source.live else 1)
+    fitted = source.fitted(fitting, helper_threads(on_gpu), depth=max(READ_AHEAD, batch))
+    with closing(fitted), progress_bar(source, progress) as bar:
+        while window := list(islice(fitted, batch)):
             by_shape = defaultdict(list)
             for place, (_, letterbox) in enumerate(window):
                 by_shape[letterbox.pixels.shape].append(place)
@@ -43,7 +46,7 @@ def stream_answers(
             with torch.inference_mode():
                 for places in by_shape.values():
                     pictures = [window[place] for place in places]
-                    predicted = predict(np.stack([letterbox.pixels for _, letterbox in pictures]))
+                    predicted = predict(_stacked([letterbox.pixels for _, letterbox in pictures]))
                     answers = zip(*(answer(predicted, pictures) for answer in answerers), strict=True)
                     results.update(zip(places, answers, strict=True))
             bar.update(len(window))
@@ -53,3 +56,7 @@ def stream_answers(
 def progress_bar(source: Frames, wanted: bool) -> tqdm:
     shown = wanted and source.kind != "image"
     return tqdm(total=source.total if shown else None, disable=not shown, unit="image", leave=False)
+
+
+def _stacked(canvases: list[np.ndarray]) -> np.ndarray:
+    return canvases[0][None] if len(canvases) == 1 else np.stack(canvases)

@@ -1,12 +1,18 @@
 """One picture and where it came from."""
 
 import copy
+import stat
 import weakref
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any, Self
 
+import numpy as np
+
 from yolo9000.errors import InputError
-from yolo9000.media.images import Pixels, read_image
+from yolo9000.media.images import Pixels, read_image, read_reduced, swap_red_and_blue
+from yolo9000.media.letterbox import Fitting, Letterbox
 
 
 class Frame:
@@ -31,32 +37,48 @@ class Frame:
         self.name = name or PurePath(PurePath(source).name)
         self.height, self.width = pixels.shape[:2]
         self._pixels: Pixels | weakref.ref[Pixels] | None = pixels
-        self._version = self._file_version()
+        self._version = _version(self.path) if self.path and index is None else None
+
+    @classmethod
+    def read(cls, path: Path, name: PurePath) -> Self:
+        """The picture in a file."""
+        return cls(read_image(path), str(path), path=path, name=name)
+
+    @classmethod
+    def read_fitted(cls, path: Path, name: PurePath, fitting: Fitting) -> tuple[Self, Letterbox]:
+        """The picture in a file, and the same fitted. A large JPEG is decoded in full only if `pixels` is used."""
+        pixels, size = read_reduced(path, fitting.scaled if _version(path) else lambda size: size)
+        frame = cls(pixels, str(path), path=path, name=name)
+        if size != (frame.width, frame.height):
+            frame._pixels, (frame.width, frame.height) = None, size
+        return frame, fitting(pixels, size)
 
     @property
     def pixels(self) -> Pixels:
         """uint8 RGB [H, W, 3], upright. A released frame reads its file again unless someone still holds them."""
-        pixels = self._pixels() if isinstance(self._pixels, weakref.ref) else self._pixels
-        if pixels is not None:
+        if (pixels := self.in_memory()) is not None:
             return pixels
-        if self.path is None or self._file_version() != self._version:
+        if self.path is None or self._version is None or _version(self.path) != self._version:
             raise InputError(f"{self.source} has changed or gone since it was read; run the model on it again")
-        return read_image(self.path)
+        pixels = read_image(self.path)
+        self._pixels = weakref.ref(pixels)
+        return pixels
+
+    def in_memory(self) -> Pixels | None:
+        """The decoded picture, if it is at hand. While the caller holds it, `pixels` need not read the file again."""
+        return self._pixels() if isinstance(self._pixels, weakref.ref) else self._pixels
+
+    def fitted(self, fitting: Fitting) -> Letterbox:
+        """The picture as a network's input."""
+        return fitting(self.pixels)
 
     def released(self) -> Self:
         """This frame without a hold on its pixels, if they can be read again. Results keep their frames this way."""
-        if self._version is None or self._pixels is None or isinstance(self._pixels, weakref.ref):
+        if self._version is None or not isinstance(self._pixels, np.ndarray):
             return self
         light = copy.copy(self)
         light._pixels = weakref.ref(self._pixels)
         return light
-
-    def _file_version(self) -> tuple[int, int] | None:
-        """The size and time of the picture file; None for videos, arrays and pipes, which cannot be read again."""
-        if self.path is None or self.index is not None or not self.path.is_file():
-            return None
-        status = self.path.stat()
-        return status.st_size, status.st_mtime_ns
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | ({"_pixels": None} if isinstance(self._pixels, weakref.ref) else {})
@@ -66,3 +88,25 @@ class Frame:
 
     def __repr__(self) -> str:
         return f"<Frame {self}, {self.width} x {self.height}>"
+
+
+class BgrFrame(Frame):
+    """A frame made from pixels in OpenCV's order. Most frames are only fitted, so they are converted on demand."""
+
+    @cached_property
+    def pixels(self) -> Pixels:
+        return swap_red_and_blue(super().pixels)
+
+    def fitted(self, fitting: Fitting) -> Letterbox:
+        if "pixels" in vars(self):  # Someone has them, and may have changed them.
+            return super().fitted(fitting)
+        letterbox = fitting(super().pixels)
+        return letterbox._replace(pixels=swap_red_and_blue(letterbox.pixels))
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    """The size and time of a file; None for a pipe, which cannot be read again."""
+    with suppress(OSError):
+        if stat.S_ISREG((status := path.stat()).st_mode):
+            return status.st_size, status.st_mtime_ns
+    return None

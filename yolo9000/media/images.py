@@ -1,19 +1,24 @@
 """The one image reader: any picture, in a file or in memory, as a viewer would show it."""
 
-import io
 import os
+import re
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from yolo9000.errors import InputError
+from yolo9000.media.colours import to_srgb, to_uint8
+from yolo9000.media.letterbox import Size
 
 Pixels = NDArray[np.uint8]
 """An upright picture: uint8 RGB [H, W, 3], contiguous."""
@@ -37,23 +42,34 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 _CHANNELS = (1, 3, 4)
-_OVERSHOOT = 0.25  # Cubic resizing rings a little past 0-1; normalised or 0-255 values go far past it.
+_HEIC = re.compile(rb".{4}ftyp(.{4}){0,6}he[iv][cx]", re.DOTALL)
 
 
 def read_image(path: str | os.PathLike[str]) -> Pixels:
     """Decode a picture file: EXIF rotation applied, transparency laid on white, the first page if it has several."""
+    return read_reduced(path, lambda size: size)[0]
+
+
+def read_reduced(path: str | os.PathLike[str], needed: Callable[[Size], Size]) -> tuple[Pixels, Size]:
+    """As `read_image`, with the picture's full size. `needed` says, of that size, how many pixels would do.
+
+    A JPEG is decoded at a half, quarter or eighth of its size if that is enough, which is several times quicker.
+    """
     with _opened(path) as image:
-        return _from_pillow(image)
+        size = _turned(image.size, image)
+        if image.format in ("JPEG", "MPO") and (enough := needed(size)) != size:
+            image.draft(None, _turned(enough, image))
+        return _from_pillow(image), size
 
 
-def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
+def image_size(path: str | os.PathLike[str]) -> Size:
     """The width and height of `read_image(path)`, from the file's header alone."""
     with _opened(path) as image:
-        return (image.height, image.width) if _orientation(image) >= 5 else image.size
+        return _turned(image.size, image)
 
 
 def as_rgb(image: Any, bgr: bool = False) -> Pixels:
-    """Convert a PIL image, an [H, W, C] array or a [C, H, W] tensor. The result may share the input's memory.
+    """Convert a PIL image, an [H, W, C] array or a [C, H, W] tensor. The result never shares the input's memory.
 
     C is 1, 3, 4 (alpha last) or absent. Values are uint8, uint16 or floats in 0-1. `bgr` says that an array's or
     tensor's colours are in OpenCV's order.
@@ -62,12 +78,17 @@ def as_rgb(image: Any, bgr: bool = False) -> Pixels:
         with _decoding():
             check_size(*image.size)
             return _from_pillow(image)
-    array = _to_uint8(_channels_last(image))
+    array = to_uint8(_channels_last(image))
     if array.shape[2] == 1:
         return array.repeat(3, axis=2)
     if array.shape[2] == 4:
         array = _from_pillow(Image.fromarray(array))
-    return np.ascontiguousarray(array[..., ::-1] if bgr else array)
+    return swap_red_and_blue(array) if bgr else np.array(array, order="C")
+
+
+def swap_red_and_blue(pixels: Pixels) -> Pixels:
+    """A copy in RGB of a picture in OpenCV's BGR, or the reverse."""
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB).view(np.uint8)
 
 
 def is_tensor(value: object) -> bool:
@@ -102,15 +123,33 @@ def _decoding() -> Iterator[None]:
 def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
     """A picture with its header read and checked. Faults, those of the block included, name the file."""
     try:
-        with Path(path).open("rb") as file, _decoding(), Image.open(file) as image:
-            if image.format == "EPS":  # Pillow would hand it to Ghostscript, which runs it as a program.
-                raise UnidentifiedImageError
-            check_size(*image.size)
-            yield image
+        with Path(path).open("rb") as file, _decoding():
+            if not (start := file.peek(1)):
+                raise InputError("the file is empty; copy or save it again")
+            if _HEIC.match(start):
+                _enable_heic()
+            with Image.open(file) as image:
+                if image.format == "EPS":  # Pillow would hand it to Ghostscript, which runs it as a program.
+                    raise UnidentifiedImageError
+                check_size(*image.size)
+                yield image
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+@cache
+def _enable_heic() -> None:
+    try:
+        import_module("pillow_heif").register_heif_opener()
+    except ModuleNotFoundError:
+        raise InputError("HEIC needs a decoder; run pip install pillow-heif, or save the picture as JPEG") from None
+
+
+def _turned(size: Size, image: Image.Image) -> Size:
+    """A size as stored to the same upright, or the reverse."""
+    return (size[1], size[0]) if _orientation(image) >= 5 else size
 
 
 def _orientation(image: Image.Image) -> int:
@@ -125,17 +164,7 @@ def _orientation(image: Image.Image) -> int:
 
 def _from_pillow(image: Image.Image) -> Pixels:
     turn = _TURNS.get(_orientation(image))
-    if image.mode.startswith(("I", "F")):  # Pillow would clip deep grey at 255 instead of scaling it.
-        grey = np.asarray(image)
-        image = Image.fromarray(_to_uint8(grey if image.mode == "F" else grey.clip(0, 65535).astype(np.uint16)))
-    elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
-        with suppress(ImageCms.PyCMSError):  # With a damaged profile, the plain formula below is near enough.
-            srgb = ImageCms.createProfile("sRGB")
-            image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
-    elif image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    if image.mode != "RGB":
-        image = image.convert("RGB")
+    image = to_srgb(image)
     return np.array(image if turn is None else image.transpose(turn))
 
 
@@ -156,18 +185,3 @@ def _channels_last(image: Any) -> np.ndarray:
     image = np.moveaxis(image, axis, -1)
     check_size(image.shape[1], image.shape[0])
     return image
-
-
-def _to_uint8(array: np.ndarray) -> NDArray[np.uint8]:
-    if array.dtype == np.uint8:
-        return array
-    if array.dtype.type is np.uint16:
-        return (array >> 8).astype(np.uint8)
-    if array.dtype.kind not in "fb":
-        raise InputError(f"the range of {array.dtype} pixels is unknown; convert them to uint8, or to floats in 0-1")
-    low, high = float(array.min()), float(array.max())
-    if not -_OVERSHOOT <= low <= high <= 1 + _OVERSHOOT:
-        raise InputError(
-            f"float pixels must lie in 0-1, not {low:.3g} to {high:.3g}; divide by 255, or undo the normalisation"
-        )
-    return np.rint(array.astype(np.float32).clip(0, 1) * 255).astype(np.uint8)

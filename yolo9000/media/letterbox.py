@@ -9,12 +9,15 @@ GREY = 128
 GRID = 32
 """Input sides are multiples of this, the coarsest stride."""
 
+Size = tuple[int, int]
+"""Width and height."""
 
-def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
+
+def resize(image: np.ndarray, width: int, height: int, out: np.ndarray | None = None) -> np.ndarray:
     """Bilinear, after averaging blocks of pixels where it would otherwise skip some."""
     while image.shape[1] > 2 * width and image.shape[0] > 2 * height:
         image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(image, (width, height), out, interpolation=cv2.INTER_LINEAR)
 
 
 class Letterbox(NamedTuple):
@@ -27,27 +30,15 @@ class Letterbox(NamedTuple):
     scale: np.ndarray
     offset: np.ndarray
 
-    @classmethod
-    def of(cls, image: np.ndarray, imgsz: int, grid: int = GRID) -> "Letterbox":
+    @staticmethod
+    def of(image: np.ndarray, imgsz: int, grid: int = GRID) -> "Letterbox":
         """With a longer side of `imgsz`, on the smallest canvas whose sides are multiples of `grid`."""
-        size = np.array(image.shape[1::-1])
-        inner = np.maximum(1, np.rint(size * imgsz / size.max())).astype(int)
-        return cls._centred(image, inner, -inner % grid)
+        return Fitting((imgsz, imgsz), grid)(image)
 
-    @classmethod
-    def filling(cls, image: np.ndarray, canvas: tuple[int, int], stretch: bool) -> "Letterbox":
+    @staticmethod
+    def filling(image: np.ndarray, canvas: Size, stretch: bool) -> "Letterbox":
         """As large as fits a canvas of this width and height, or stretched over all of it."""
-        size = np.array(image.shape[1::-1])
-        inner = np.array(canvas) if stretch else np.maximum(1, np.rint(size * (canvas / size).min())).astype(int)
-        return cls._centred(image, inner, canvas - inner)
-
-    @classmethod
-    def _centred(cls, image: np.ndarray, inner: np.ndarray, margin: np.ndarray) -> "Letterbox":
-        size = np.array(image.shape[1::-1])
-        (left, top), (right, bottom) = (margin // 2).tolist(), (margin - margin // 2).tolist()
-        scaled = resize(image, *inner.tolist())
-        pixels = cv2.copyMakeBorder(scaled, top, bottom, left, right, cv2.BORDER_CONSTANT, value=(GREY,) * 3)
-        return cls(pixels, size, inner / size, margin // 2)
+        return Fitting(canvas, stretch=stretch)(image)
 
     def to_original(self, boxes: np.ndarray) -> np.ndarray:
         """Boxes [N, 4] in input pixels, as float32 pixels of the original and clipped to it."""
@@ -58,13 +49,25 @@ class Letterbox(NamedTuple):
 class Fitting(NamedTuple):
     """How a model wants its pictures. Calling it fits one."""
 
-    canvas: tuple[int, int]
-    """The width and height of the input, or with `grid` their upper bounds."""
+    canvas: Size
+    """The size of the input, or with `grid` its upper bound."""
     grid: int | None = None
     """Shrink the canvas around the picture, to multiples of this."""
     stretch: bool = False
 
-    def __call__(self, image: np.ndarray) -> Letterbox:
-        if self.grid:
-            return Letterbox.of(image, self.canvas[0], self.grid)
-        return Letterbox.filling(image, self.canvas, self.stretch)
+    def scaled(self, size: Size) -> Size:
+        """The size that a picture of `size` has on the canvas."""
+        if self.stretch:
+            return self.canvas
+        room, side = min(zip(self.canvas, size, strict=True), key=lambda pair: pair[0] / pair[1])
+        return max(1, round(size[0] * room / side)), max(1, round(size[1] * room / side))
+
+    def __call__(self, image: np.ndarray, size: Size | None = None) -> Letterbox:
+        """Fit uint8 [H, W, 3]. `size` is the original's, if `image` is a reduced copy."""
+        size = size or (image.shape[1], image.shape[0])
+        width, height = self.scaled(size)
+        across, down = -width % (self.grid or self.canvas[0]), -height % (self.grid or self.canvas[1])
+        left, top = across // 2, down // 2
+        pixels = np.full((height + down, width + across, 3), GREY, np.uint8)
+        resize(image, width, height, out=pixels[top : top + height, left : left + width])
+        return Letterbox(pixels, np.array(size), np.divide((width, height), size), np.array((left, top)))

@@ -14,7 +14,8 @@ from PIL import Image
 from wordtree import WordTree, resolve_name
 from yolo9000.errors import InputError
 from yolo9000.media.frame import Frame
-from yolo9000.results.drawing import draw_boxes
+from yolo9000.media.images import Pixels
+from yolo9000.results.drawing import drawn_boxes
 from yolo9000.results.labelled import Labelled, Step
 from yolo9000.results.saving import OutputNames, is_same_file, safe_name, save_picture
 
@@ -75,24 +76,24 @@ class Detections(Labelled):
 
     def draw(self, font: str | os.PathLike[str] | None = None) -> Image.Image:
         """A copy of the picture with the boxes and labels on it. `font` is a TrueType or OpenType file."""
-        labels = [f"{name} {score:.2f}" for name, score in zip(self.names, self.scores, strict=True)]
-        return draw_boxes(self.frame.pixels, self.boxes, labels, self.ids, Path(font) if font else None)
+        return Image.fromarray(self.drawn(font))
+
+    def drawn(self, font: str | os.PathLike[str] | None = None) -> Pixels:
+        """`draw()` as an RGB array."""
+        labels = [f"{name} {score:.2f}" for name, score in zip(self.names, self.scores.tolist(), strict=True)]
+        return drawn_boxes(self.frame.pixels, self.boxes, labels, self.ids, Path(font) if font else None)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write `draw()` to `path`, in the format of its suffix. It may not be the source itself."""
         path = Path(path)
         if self.frame.path and is_same_file(path, self.frame.path):
             raise InputError(f"{path} is the source of these detections; save under another name")
-        save_picture(self.draw(), path)
+        save_picture(self.drawn(), path)
         return path
 
     def crops(self) -> list[Image.Image]:
         """Each box cut out of the picture: widened to whole pixels, and at least one of them."""
-        pixels = self.frame.pixels
-        return [
-            Image.fromarray(pixels[_span(y1, y2, self.frame.height), _span(x1, x2, self.frame.width)])
-            for x1, y1, x2, y2 in self.boxes.tolist()
-        ]
+        return [Image.fromarray(crop) for crop in self._crops()]
 
     def save_crops(self, folder: str | os.PathLike[str], names: OutputNames | None = None) -> list[Path]:
         """Write `crops()` as folder/CLASS/SOURCE_ROW.jpg. A name that is taken gets a number: nothing is replaced."""
@@ -100,10 +101,16 @@ class Detections(Labelled):
         stem = "_".join(self.frame.name.with_suffix("").parts)
         stem += "" if self.frame.index is None else f"_{self.frame.index:06d}"
         paths = []
-        for row, crop in enumerate(self.crops() if len(self) else []):
+        for row, crop in enumerate(self._crops()):
             paths.append(names.claim(Path(folder, safe_name(self.names[row]), f"{safe_name(stem)}_{row}.jpg")))
             save_picture(crop, paths[-1])
         return paths
+
+    def _crops(self) -> Iterator[Pixels]:
+        if len(self):
+            pixels = self.frame.pixels
+            for x1, y1, x2, y2 in self.boxes.tolist():
+                yield pixels[_span(y1, y2, self.frame.height), _span(x1, x2, self.frame.width)]
 
 
 def _span(low: float, high: float, size: int) -> slice:

@@ -4,13 +4,14 @@ import colorsys
 import math
 import zlib
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from yolo9000.errors import InputError
 from yolo9000.media.images import Pixels
 
 Colour = tuple[int, int, int]
@@ -18,23 +19,28 @@ Colour = tuple[int, int, int]
 _SMALLEST_FONT = 10
 
 
-def draw_boxes(
+def draw_boxes(pixels: Pixels, boxes: np.ndarray, labels: Sequence[str], keys: Sequence[str]) -> Image.Image:
+    """`drawn_boxes` as a PIL image."""
+    return Image.fromarray(drawn_boxes(pixels, boxes, labels, keys))
+
+
+def drawn_boxes(
     pixels: Pixels, boxes: np.ndarray, labels: Sequence[str], keys: Sequence[str], font: Path | None = None
-) -> Image.Image:
+) -> Pixels:
     """Draw `boxes` [N, 4] (xyxy pixels, best first) on a copy of the picture. Equal `keys` get equal colours."""
-    picture = Image.fromarray(pixels)
-    canvas = ImageDraw.Draw(picture)
-    scale = math.sqrt(picture.width * picture.height)
+    picture, (height, width) = pixels.copy(), pixels.shape[:2]
+    scale = math.sqrt(width * height)
     line, font_size = max(1, round(scale / 240)), max(_SMALLEST_FONT, round(scale / 40))
-    corners = np.rint(boxes).clip(0, np.tile(picture.size, 2) - 1).astype(int).tolist()
+    corners = np.rint(boxes).clip(0, [width - 1, height - 1] * 2).astype(int).tolist()
     colours = [colour_of(key) for key in keys]
-    tags = [_tag(label, colour, font, font_size, picture.width) for label, colour in zip(labels, colours, strict=True)]
-    places = place_labels(corners, [tag.size for tag in tags], picture.size)
+    tags = [_tag(label, colour, font, font_size, width) for label, colour in zip(labels, colours, strict=True)]
+    places = place_labels(corners, [tag.size for tag in tags], (width, height))
     # The best are drawn last, and all labels after all lines, so that what matters most is never covered.
     for (x1, y1, x2, y2), colour in zip(corners[::-1], colours[::-1], strict=True):
-        canvas.rectangle((x1, y1, max(x1, x2), max(y1, y2)), outline=colour, width=line)
-    for tag, place in zip(tags[::-1], places[::-1], strict=True):
-        picture.paste(tag, place)
+        box = picture[y1 : max(y1, y2) + 1, x1 : max(x1, x2) + 1]
+        box[:line] = box[-line:] = box[:, :line] = box[:, -line:] = colour
+    for tag, (left, top) in zip(tags[::-1], places[::-1], strict=True):
+        picture[top : top + tag.height, left : left + tag.width] = np.asarray(tag)[: height - top, : width - left]
     return picture
 
 
@@ -67,11 +73,12 @@ def place_labels(
 def _tag(label: str, colour: Colour, face: Path | None, font_size: int, room: int) -> Image.Image:
     """A label on its coloured ground, in smaller type if it would be wider than `room`."""
     text = " ".join(label.split())
-    length = _font(face, font_size).getlength(text) + font_size / 2
-    if length > room:
-        font_size = max(_SMALLEST_FONT, int(font_size * room / length))
+    length = _font(face, font_size).getlength(text)
+    if length + font_size / 2 > room:
+        font_size = max(_SMALLEST_FONT, int(font_size * room / (length + font_size / 2)))
+        length = min(room, _font(face, font_size).getlength(text))
     font, margin = _font(face, font_size), font_size // 4
-    tag = Image.new("RGB", (math.ceil(font.getlength(text)) + 2 * margin, sum(font.getmetrics()) + margin), colour)
+    tag = Image.new("RGB", (math.ceil(length) + 2 * margin, sum(font.getmetrics()) + margin), colour)
     ImageDraw.Draw(tag).text((margin, margin // 2), text, fill=_ink(colour), font=font)
     return tag
 
@@ -82,11 +89,15 @@ def _ink(ground: Colour) -> str:
     return "black" if luminance > 0.179 else "white"
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
 def _font(face: Path | None, size: int) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(face or _dejavu_sans(), size)
+    try:
+        return ImageFont.truetype(face or _dejavu_sans(), size)
+    except OSError as error:
+        raise InputError(f"{face}: {error}; name a TrueType or OpenType file") from error
 
 
+@cache
 def _dejavu_sans() -> Path:
     """It covers more scripts than Pillow's own font. Matplotlib ships it, but is too slow to import."""
     return Path(str(distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")))

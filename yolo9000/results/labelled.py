@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wordtree import WordTree
+from wordtree.text import printable
 from yolo9000.media.frame import Frame
 
 _ROWS_SHOWN = 10
@@ -70,7 +71,7 @@ class Labelled(ABC):
         """The best labels and their scores, on one line."""
         shown = [f"{name} {score:.2f}" for name, score in zip(self.names[:_ROWS_SHOWN], self.scores, strict=False)]
         more = f" and {len(self) - len(shown)} more" if len(self) > len(shown) else ""
-        return f"{self.frame}: {', '.join(shown) or 'nothing found'}{more}"
+        return printable(f"{self.frame}: {', '.join(shown) or 'nothing found'}{more}")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.summary()}>"

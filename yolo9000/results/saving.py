@@ -2,18 +2,23 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from PIL import Image
+import cv2
 
 from yolo9000.errors import InputError
 from yolo9000.files import replacing
+from yolo9000.media.images import Pixels, swap_red_and_blue
 
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 
+# Full colour resolution keeps thin lines and text sharp. PNG and TIFF are lossless, and quick by default.
+_JPEG = [cv2.IMWRITE_JPEG_QUALITY, 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+_SETTINGS = {".jpg": _JPEG, ".jpeg": _JPEG, ".webp": [cv2.IMWRITE_WEBP_QUALITY, 92]}
 _MAX_NAME_BYTES = 200  # File systems allow 255; the rest is for numbers and a suffix.
-_UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]|^[.\- ]|[. ]$')
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069/\\:*?"<>|]|^[.\- ]|[. ]$')
 _WINDOWS_DEVICE = re.compile(r"(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))", re.IGNORECASE)
 
 
@@ -28,15 +33,20 @@ def is_same_file(first: Path, second: Path) -> bool:
     return first.exists() and second.exists() and first.samefile(second)
 
 
-def save_picture(picture: Image.Image, path: Path) -> None:
+def save_picture(pixels: Pixels, path: Path) -> None:
     """Write a picture whole or not at all, in the format of its suffix."""
     suffix = path.suffix.lower()
     if suffix not in PICTURE_SUFFIXES:
         raise InputError(f"{path}: end the name with one of {', '.join(PICTURE_SUFFIXES)}")
-    # Full colour resolution keeps thin lines and text sharp in JPEG; light compression keeps PNG quick.
-    options = {} if suffix.startswith(".tif") else {"quality": 92, "subsampling": 0, "compress_level": 1}
-    with replacing(path) as temporary:
-        picture.save(temporary, None, **options)
+    is_encoded, encoded = cv2.imencode(suffix, swap_red_and_blue(pixels), _SETTINGS.get(suffix, []))
+    if not is_encoded:
+        raise InputError(f"{path}: this format cannot hold {pixels.shape[1]} x {pixels.shape[0]} pixels; use .png")
+    try:
+        with replacing(path) as temporary:
+            temporary.write_bytes(encoded.data)
+    except OSError as error:
+        error.filename = path  # Not the temporary one, and a full disk names none.
+        raise
 
 
 class OutputNames:
@@ -64,8 +74,8 @@ class OutputNames:
 
 
 def _key(path: Path) -> str:
-    """Equal for paths that are one file, or would be on a disk that ignores letter case."""
-    return os.path.realpath(path).casefold()
+    """Equal for paths that are one file, or would be on a disk that ignores letter case and how accents are encoded."""
+    return unicodedata.normalize("NFC", os.path.realpath(path).casefold())
 
 
 def _shortened(text: str) -> str:
