@@ -152,6 +152,15 @@ def test_a_coco_image_under_two_ids_keeps_the_boxes_of_both(files):
     assert ([sample.labels.tolist() for sample in dataset], counted(dataset)) == ([[0, 1]], {"image listed twice": 1})
 
 
+def test_corners_where_coco_has_a_size_are_refused_rather_than_clipped(files):
+    files.image("a.jpg")
+    corners = [(1, 1, [x, 20, x + 30, 45]) for x in (0, 30, 60)]
+    files.coco("x.json", ["a.jpg"], corners)
+    refused(files, "looks like x1, y1, x2, y2")
+    files.coco("x.json", ["a.jpg"], [*corners, (1, 1, [50, 20, 10, 10])])
+    assert len(open_dataset(files.root, "train")[0].boxes) == 4
+
+
 def test_coco_ids_may_be_numbers_in_one_list_and_text_in_another(files):
     files.image("a.jpg")
     (sample,) = open_dataset(files.coco("x.json", ["a.jpg"], [("1", "2", [0, 0, 4, 5])]), "val")

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import wordtree
@@ -70,6 +70,7 @@ TREES = {
 NUMBERS = ["-1", "0", "3", "0.5", "1e30", "1e308", "1e999", "-1e999", "NaN", "9" * 30, "9" * 400, "9" * 5000]
 VALUES = ["null", "true", "[]", "{}", '""', "[[1]]", "2001-13-01", "!!binary a", "!!set a", "!!int ''", "? [a]", "<<"]
 OTHERS = [*"\n\r\t\0 ,;\"'#:<>&/.~\ufeff", "", "\\ud800", "\\u0000", "&#0;", "\udcff", "x" * 300]
+OUTSIDE = re.compile(r"(?<![a-z0-9.])/|\.\.|\\")
 PIECES = st.sampled_from(NUMBERS + VALUES + OTHERS) | st.text(max_size=3)
 
 
@@ -82,6 +83,8 @@ def damaged(draw, texts):
     places = st.sampled_from(words) | st.integers(0, len(tokens) - 1)
     for place, piece in draw(st.lists(st.tuples(places, PIECES), min_size=1, max_size=3)):
         tokens[place] = piece
+    # A damaged path must not lead the reader out of the test's own folder.
+    assume(name.endswith((".xml", ".json")) or not OUTSIDE.search("".join(tokens)))
     return texts | {name: "".join(tokens)}
 
 
@@ -91,8 +94,9 @@ def write(files, texts):
 
 
 @pytest.fixture(autouse=True)
-def _no_waiting(monkeypatch):
-    """Reading waits for the clock to pass a new file's time. These files never change."""
+def _apart_and_without_waiting(monkeypatch, tmp_path):
+    """Reading waits for the clock to pass a new file's time, but these files never change."""
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("yolo9000.data.disk.time.sleep", lambda _: None)
 
 

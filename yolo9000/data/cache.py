@@ -21,16 +21,10 @@ from filelock import FileLock
 from yolo9000.data.disk import Watcher, fingerprint
 from yolo9000.data.index import Columns, Dropped, Header, Index
 from yolo9000.errors import InputError
+from yolo9000.user_cache import CACHE_VARIABLE, cache_folder
 
-CACHE_VARIABLE = "YOLO9000_CACHE"
 FORMAT = 2  # raise it when the same files would give another index
 KEPT_VERSIONS = 3  # a running job's new workers still open the version that it began with
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get(CACHE_VARIABLE):
-        return Path(chosen).expanduser().absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute() / "yolo9000"
 
 
 def locate(key: str, read: Callable[[Watcher], Index]) -> Path:

@@ -37,6 +37,7 @@ def read_coco(disk: Watcher, file: Path, boxes: bool) -> Index:
     categories = list(_records(file, document, "categories", _category))
     _check_unique(file, "images", [str(image.id) for image in images])
     _check_unique(file, "categories", [str(category) for category, _, _ in categories])
+    _check_not_corners(file, images, annotations)
 
     builder = Builder(disk, _image_folder(disk, file, [image.name for image in images]), boxes)
     used = {category for _, category, _ in annotations}
@@ -143,6 +144,19 @@ def _check_unique(file: Path, key: str, ids: list[str]) -> None:
     for number, value in enumerate(ids):
         if first.setdefault(value, number) != number:
             raise InputError(f"{file}: {key}[{first[value]}] and {key}[{number}] share the id {value}")
+
+
+def _check_not_corners(file: Path, images: list[_Image], annotations: list[tuple[str, str, Box]]) -> None:
+    """Refuse boxes that all fit their image as two corners, while many overhang it as a corner and a size."""
+    sizes = {str(image.id): image.size for image in images}
+    overhanging = 0
+    for image_id, _, box in annotations:
+        (x, y, right, bottom), (width, height) = box.xyxy, sizes.get(image_id, (0, 0))
+        if not (x <= right - x <= width + 1 and y <= bottom - y <= height + 1):
+            return
+        overhanging += right > 1.1 * width or bottom > 1.1 * height
+    if overhanging >= max(3, len(annotations) / 4):
+        raise InputError(f"{file}: each `bbox` looks like x1, y1, x2, y2; write them as x, y, width, height")
 
 
 def _image_folder(disk: Watcher, file: Path, names: list[str]) -> Path:
