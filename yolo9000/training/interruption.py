@@ -37,7 +37,7 @@ class Interruption:
         self.signal = number
         # The loader's workers may have got it too. torch would report their end by raising in the middle of the step.
         if hasattr(signal, "SIGCHLD"):
-            self._take(signal.SIGCHLD, signal.SIG_DFL)
+            self._take(signal.SIGCHLD, lambda *_: None)
 
     def _take(self, number: int, handler: Any) -> None:
         self._usual.setdefault(number, signal.signal(number, handler))

@@ -35,8 +35,8 @@ class Journal:
         With `stock`, the network is saved as a graft on that model.
         """
         self._settings, self._folder, self._world, self._stock = settings, folder, world, stock
-        blank = {"step": 0, "best": None, "best_step": None, "history": [], "recent": [], "unreadable": []}
-        self._notes: dict[str, Any] = blank | notes
+        self._notes: dict[str, Any] = {"step": 0, "best": None, "best_step": None}
+        self._notes |= {"history": [], "recent": [], "unreadable": [], **notes}
         self._unreadable = set(self._notes["unreadable"])
         self.saved_step = self.step
         """The step from which the run would resume."""

@@ -177,8 +177,8 @@ def _read(path: Path) -> dict[str, Any]:
                 raise InputError(f"{name} is given twice")
             _parsed(setting := _normalised({name: value}, path.parent))
         except InputError as error:
-            nodes = yaml.compose(read_text(path, MAX_YAML_BYTES), yaml.SafeLoader).value
-            line = "".join(f", line {node.start_mark.line + 1}" for node, _ in nodes if node.value == key)
+            root: Any = yaml.compose(read_text(path, MAX_YAML_BYTES), yaml.SafeLoader)
+            line = "".join(f", line {node.start_mark.line + 1}" for node, _ in root.value if node.value == key)
             raise InputError(f"{path}{line}: {error}") from None
         values |= setting
     return values

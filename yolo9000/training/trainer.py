@@ -139,9 +139,8 @@ def _advice_on_resuming(journal: Journal, settings: Settings, by_folder: bool) -
         if journal.saved_step and not isinstance(error, Diverged):
             again = "the same command with --resume" + " in place of --overwrite" * settings.overwrite
             command = f"yolo9000 train --out {shlex.quote(str(settings.out))} --resume" if by_folder else again
-            print(
-                f"Step {journal.saved_step:,} of {settings.steps:,} is saved. To go on, run {command}", file=sys.stderr
-            )
+            saved = f"Step {journal.saved_step:,} of {settings.steps:,} is saved."
+            print(f"{saved} To go on, run {command}", file=sys.stderr)
         raise
 
 
