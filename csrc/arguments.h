@@ -64,16 +64,33 @@ class Arguments {
                              : std::is_same_v<T, bool> ? names.boolean
                                                        : names.int64;
     const auto view = read<Array<T, Rank>>(name, tensor, shape, {dtype});
-    if (view.data) {
-      int64_t step = 1;
-      for (int axis = Rank - 1; axis >= 0; step *= view.size[axis--]) {
-        require(view.size[axis] == 1 || view.stride[axis] == step, name, " must be contiguous");
-      }
-    }
+    require_contiguous(name, view);
     return view;
   }
 
+  // Contiguous float32 or bfloat16, with a last axis of whole vectors for any instruction set.
+  template <int Rank>
+  Results<Rank> vectors(const char* name, py::handle tensor, Shape<Rank> shape) const {
+    const Floats<Rank> view = floats<Rank>(name, tensor, shape);
+    require<py::type_error>(view.precision != Precision::kFloat16, name, " is no tensor of the right type");
+    require(view.size[Rank - 1] % 16 == 0, name, " has the wrong shape");
+    require_contiguous(name, view);
+    return {view};
+  }
+
+  static void require_alike(const char* name, Precision a, Precision b) {
+    require<py::type_error>(a == b, name, " is no tensor of the right type");
+  }
+
  private:
+  template <class View>
+  static void require_contiguous(const char* name, const View& view) {
+    int64_t step = 1;
+    for (int axis = View::kRank - 1; view.data && axis >= 0; step *= view.size[axis--]) {
+      require(view.size[axis] == 1 || view.stride[axis] == step, name, " must be contiguous");
+    }
+  }
+
   template <class Error = py::value_error>
   static void require(bool condition, const char* name, const char* fault) {
     if (!condition) throw Error(std::string(name) + fault);

@@ -77,6 +77,37 @@ int64_t nms(On on, Tensor boxes, Tensor scores, double iou, Tensor groups, Tenso
                      read.output<int64_t, 1>("indices", indices, {count}));
 }
 
+template <class On>
+void softmax_mass(On on, Tensor logits, Tensor order, Tensor spans, Tensor mass) {
+  const Arguments read(on);
+  const auto x = read.floats<2>("logits", logits, {kAny, kAny});
+  const auto ends = read.indices<2>("spans", spans, {2, kAny});
+  without_gil(yolo9000::softmax_mass<On>, on, x, read.indices<1>("order", order, {x.size[1]}), ends,
+              read.output<float, 2>("mass", mass, {x.size[0], ends.size[1]}));
+}
+
+Results<4> tiles_of(const Arguments& read, Tensor tiles, const Floats<4>& map) {
+  const Shape<4> shape{map.size[0], ceil_div(map.size[1], 2), ceil_div(map.size[2], 2), 16 * map.size[3]};
+  const auto view = read.vectors<4>("tiles", tiles, shape);
+  Arguments::require_alike("tiles", view.precision, map.precision);
+  return view;
+}
+
+template <class On>
+void winograd_spread(On on, Tensor map, Tensor tiles) {
+  const Arguments read(on);
+  const auto x = read.vectors<4>("map", map, {kAny, kAny, kAny, kAny});
+  without_gil(yolo9000::winograd_spread<On>, on, x, tiles_of(read, tiles, x));
+}
+
+template <class On>
+void winograd_collect(On on, Tensor tiles, Tensor bias, float slope, int64_t height, int64_t width, Tensor map) {
+  const Arguments read(on);
+  const auto y = read.vectors<4>("map", map, {kAny, height, width, kAny});
+  without_gil(yolo9000::winograd_collect<On>, on, tiles_of(read, tiles, y), read.vectors<1>("bias", bias, {y.size[3]}),
+              slope, y);
+}
+
 #ifdef WITH_CUDA
 void nms_sorted(Gpu on, Tensor boxes, Tensor order, double iou, Tensor groups, Tensor workspace, Tensor kept) {
   const Arguments read(on);
@@ -108,6 +139,9 @@ void add_cpu(py::module_& module, const char* name) {
   module.attr("cpus")[name] = py::class_<Cpu<Set>>(module, name).def(py::init<int>());
   add_kernels<Cpu<Set>>(module);
   module.def("nms", checked::nms<Cpu<Set>>);
+  module.def("softmax_mass", checked::softmax_mass<Cpu<Set>>);
+  module.def("winograd_spread", checked::winograd_spread<Cpu<Set>>);
+  module.def("winograd_collect", checked::winograd_collect<Cpu<Set>>);
 }
 
 }  // namespace

@@ -47,6 +47,17 @@ void tree_descend_linear(On on, Floats<2> features, Floats<3> weight, Floats<2> 
 template <class On>
 int64_t nms(On on, Floats<2> boxes, Floats<1> scores, double iou, Indices<1> groups, Array<int64_t, 1> indices);
 
+// CPU only, as are the next two.
+template <class On>
+void softmax_mass(On on, Floats<2> logits, Indices<1> order, Indices<2> spans, Array<float, 2> mass);
+
+// All tensors are contiguous, map and tiles are of one precision, and the channels are a multiple of 16.
+template <class On>
+void winograd_spread(On on, Floats<4> map, Results<4> tiles);
+
+template <class On>
+void winograd_collect(On on, Floats<4> tiles, Floats<1> bias, float slope, Results<4> map);
+
 // Sets `kept` for each box. `order` lists the boxes by group and then best first, and `groups` is in that order.
 // `workspace` holds N / 32 + 2 zeros.
 void nms_sorted(Gpu on, Floats<2> boxes, Indices<1> order, double iou, Indices<1> groups, Array<int64_t, 1> workspace,

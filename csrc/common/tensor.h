@@ -54,6 +54,10 @@ struct Floats : Strided<Rank> {
   }
 };
 
+// Contiguous output in float32 or bfloat16.
+template <int Rank>
+struct Results : Floats<Rank> {};
+
 struct Range {
   int64_t begin, end;
 };

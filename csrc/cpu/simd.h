@@ -75,11 +75,25 @@ HOST_DEVICE void transpose(Vector* square, std::integer_sequence<int, Lane...> l
   if constexpr (Step > 1) transpose<Step / 2>(square, lanes);
 }
 
+using Narrow = uint16_t __attribute__((vector_size(2 * kLanes)));
+using Wide = uint32_t __attribute__((vector_size(4 * kLanes)));
+
+// Rounds to the nearest value, and to an even one in a tie.
+template <int Rank>
+HOST_DEVICE void store_adjacent(const Results<Rank>& to, int64_t offset, Vector v) {
+  void* data = const_cast<void*>(to.data);
+  if (to.precision == Precision::kFloat32) {
+    memcpy(static_cast<float*>(data) + offset, &v, sizeof v);
+    return;
+  }
+  const Wide bits = bit_cast<Wide>(v);
+  const Narrow narrow = __builtin_convertvector((bits + 0x7fff + (bits >> 16 & 1)) >> 16, Narrow);
+  memcpy(static_cast<uint16_t*>(data) + offset, &narrow, sizeof narrow);
+}
+
 // A whole vector of adjacent elements.
 template <int Rank>
 HOST_DEVICE Vector load_adjacent(const Floats<Rank>& from, int64_t offset) {
-  using Narrow = uint16_t __attribute__((vector_size(2 * kLanes)));
-  using Wide = uint32_t __attribute__((vector_size(4 * kLanes)));
   if (from.precision == Precision::kFloat32) {
     Vector v;
     memcpy(&v, static_cast<const float*>(from.data) + offset, sizeof v);

@@ -22,6 +22,13 @@ def device(request, monkeypatch):
     return "cuda"
 
 
+@pytest.fixture(params=[place for place in PLACES if place != "cuda"])
+def cpu(request, monkeypatch):
+    """Every instruction set of this processor, for the kernels that a GPU does not have."""
+    assert ops.has_native(), "the extension is not built: run `pip install -e .`"
+    monkeypatch.setattr(backend, "_cpu", backend._native.cpus[request.param])
+
+
 @pytest.fixture
 def two_threads():
     before = torch.get_num_threads()

@@ -20,6 +20,7 @@ OUTPUTS = {
     "tree_descend": ["nodes", "p"],
     "tree_descend_linear": ["nodes", "p"],
     "nms": ["indices"],
+    "softmax_mass": ["mass"],
 }
 pytestmark = [
     pytest.mark.parametrize("name", OUTPUTS),
@@ -51,6 +52,8 @@ def arguments(name, make, n=4, size=6, layout=LAYOUT):
         | {"slots": make.integers(0, 2, n), **descent},
         "nms": {"boxes": floats(n, 4), "scores": floats(n), "iou": 0.3, "groups": make.integers(0, 2, n)}
         | {"indices": output(n, dtype=torch.int64)},
+        "softmax_mass": {"logits": floats(n, size), "order": torch.arange(size), "spans": make.integers(0, 9, 2, 5)}
+        | {"mass": output(n, 5)},
     }[name]
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from yolo9000.engine.layers import ACTIVATIONS, FusedConv, FusedLinear
+from yolo9000.engine.convolutions import ACTIVATIONS, fused_conv
+from yolo9000.engine.layers import FASTER, PackedLinear
 from yolo9000.models.backbones import TimmBackbone
 from yolo9000.models.network import Network
 
@@ -26,9 +27,9 @@ def _fused(module: nn.Module, dtype: torch.dtype) -> Any:
     if isinstance(module, TimmBackbone):  # what its code does with its layers is not known here
         return copy.deepcopy(module).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     if type(module) is nn.Conv2d:
-        return FusedConv(module, None, None, dtype)
+        return fused_conv(module, None, None, dtype)
     if type(module) is nn.Linear:
-        return FusedLinear(module, dtype)
+        return PackedLinear(module, dtype)
     if isinstance(module, nn.Sequential):
         return _with_children(module, dict(_fused_in_order(module, dtype)))
     return _with_children(module, {name: _fused(child, dtype) for name, child in module.named_children()})
@@ -43,13 +44,13 @@ def _fused_in_order(layers: nn.Sequential, dtype: torch.dtype) -> Iterator[tuple
     while waiting:
         name, layer = waiting.popleft()
         if type(layer) is nn.Conv2d:
-            yield name, FusedConv(layer, take(nn.BatchNorm2d), take(ACTIVATIONS), dtype)
+            yield name, fused_conv(layer, take(nn.BatchNorm2d), take(ACTIVATIONS), dtype)
         else:
             yield name, _fused(layer, dtype)
 
 
 def _with_children(module: nn.Module, children: dict[str, Any]) -> Any:
-    """A copy that shares everything else."""
+    """A copy that shares everything else, of a faster class if there is one."""
     shallow = copy.copy(module)
-    shallow._modules = children
+    shallow.__class__, shallow._modules = FASTER.get(type(module), type(module)), children
     return shallow

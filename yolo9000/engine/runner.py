@@ -1,6 +1,5 @@
 """From a batch of pixels to the predictions of a model's networks."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,14 +9,17 @@ from torch import Tensor
 from yolo9000.engine.fusing import fuse
 from yolo9000.engine.graphs import Replayed
 from yolo9000.errors import InputError
+from yolo9000.memory import keep_freed_memory
 from yolo9000.models.backbones import TimmBackbone
-from yolo9000.models.network import Ensemble, Predictions
+from yolo9000.models.ensemble import Ensemble
+from yolo9000.models.network import Predictions
 
 
 class Engine:
     """Fast copies of an ensemble's networks, as they are now. Threads may share it."""
 
     def __init__(self, ensemble: Ensemble, dtype: torch.dtype) -> None:
+        keep_freed_memory()
         first = ensemble.networks[0]
         self._device = first.anchors.device
         self._fused = replace(ensemble, networks=[fuse(network, dtype) for network in ensemble.networks])

@@ -23,7 +23,8 @@ from yolo9000.inference.streaming import Pictures, progress_bar, stream_answers 
 from yolo9000.media.letterbox import Fitting, Letterbox
 from yolo9000.media.sources import ErrorHandler, Frames, frames
 from yolo9000.models.checkpoint import Checkpoint, locate
-from yolo9000.models.network import Ensemble, Network, Predictions
+from yolo9000.models.ensemble import Ensemble
+from yolo9000.models.network import Network, Predictions
 from yolo9000.models.spec import Resize
 from yolo9000.results import Classification, Detections
 

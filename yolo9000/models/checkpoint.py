@@ -24,7 +24,7 @@ from yolo9000.models.published import create
 from yolo9000.models.records import from_record
 from yolo9000.models.spec import Spec, require
 
-FORMAT = 1
+FORMAT = 2
 DEFAULT_MODEL = Path(__file__).parents[1] / "weights" / "default.safetensors"
 BEST, LAST = "best.safetensors", "last.safetensors"
 PICKLES = (".pt", ".pth", ".ckpt", ".pkl", ".pickle")
@@ -149,10 +149,12 @@ def is_finite(tensor: Tensor) -> bool:
 def _check_architecture(spec: Spec) -> None:
     if is_darknet(spec):
         require(not spec.prior and not spec.published, "a Darknet model has no prior and no published backbone")
+        require(not spec.overview, "a Darknet model has no overview")
         describe(spec)  # which holds it to the limits of a cfg
     else:
         counts = [len(scale) for scale in spec.anchors]
         require(counts == counts[:1] * 3, "a timm backbone has three scales, with as many anchors each")
+        require(not spec.overview or (spec.anchors and not spec.prior), "an overview needs anchors and no prior")
         require(spec.imgsz % GRID == 0, f"imgsz must be a multiple of {GRID}")
 
 

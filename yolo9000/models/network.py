@@ -131,23 +131,6 @@ class Network(nn.Module):
         return Predictions(boxes, objectness, raw, features, maps.scene, self._shared_head, maps.trunk)
 
 
-@dataclass(frozen=True)
-class Ensemble:
-    """A model's own network and then its grafts, which all see the same images."""
-
-    networks: list[Network]
-    sharing: list[bool]
-    """For each graft, whether it can go on from the first network's trunk."""
-
-    @classmethod
-    def of(cls, networks: list[Network]) -> "Ensemble":
-        return cls(networks, [graft.shares_trunk(networks[0]) for graft in networks[1:]])
-
-    def __call__(self, images: Tensor) -> list[Predictions]:
-        first, grafts = self.networks[0](images), zip(self.networks[1:], self.sharing, strict=True)
-        return [first, *(graft(images, first.trunk if shares else None) for graft, shares in grafts)]
-
-
 def anchor_shape(spec: Spec) -> tuple[int, int]:
     """The number of scales, and of anchors in all, that a detector on this backbone has by default."""
     if is_darknet(spec):

@@ -91,11 +91,8 @@ class PriorClassifier(TreeClassifier):
 
     def _log_mass(self, picks: Picks, columns: Tensor) -> Tensor:
         assert picks.scene is not None
-        p = picks.scene.logits(picks.images, picks.boxes).softmax(1, dtype=torch.float32)
-        sums = nn.functional.pad(p.index_select(1, self.row_order), (1, 0)).cumsum(1, dtype=torch.float64)
-        start, end = self.spans[:, columns]
-        mass = (sums.index_select(1, end) - sums.index_select(1, start)).float()
-        return torch.maximum(mass, self.floors[columns]).log()
+        mass = ops.softmax_mass(picks.scene.logits(picks.images, picks.boxes), self.row_order, self.spans[:, columns])
+        return torch.maximum(mass, self.floors[columns]).log_()
 
 
 def _with_hidden_children(parents: tuple[int, ...], rows: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:

@@ -41,6 +41,8 @@ class Spec:
     """A Darknet model's layers, as cfg text. The tree, anchors and size above take the place of its own."""
     resize: Resize = "letterbox"
     """How a picture is fitted to the input."""
+    overview: bool = False
+    """In use, the network also sees each picture at about half the size. It has then learned only smaller objects."""
 
     def check(self) -> None:
         """Refuse values that are absurd or contradict each other, as those from a file may."""

@@ -7,6 +7,7 @@ from yolo9000.ops.backend import has_cuda, has_native
 from yolo9000.ops.decode import decode_boxes
 from yolo9000.ops.descent import tree_descend, tree_descend_linear
 from yolo9000.ops.layout import Restriction, TreeLayout
+from yolo9000.ops.mass import softmax_mass
 from yolo9000.ops.softmax import tree_log_softmax
 from yolo9000.ops.suppression import nms
 
@@ -17,6 +18,7 @@ __all__ = [
     "has_cuda",
     "has_native",
     "nms",
+    "softmax_mass",
     "tree_descend",
     "tree_descend_linear",
     "tree_log_softmax",

@@ -1,0 +1,154 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch import nn
+
+import yolo9000
+from wordtree import WordTree
+from yolo9000.devices import has_bf16
+from yolo9000.engine import Engine, convolutions
+from yolo9000.engine.graphs import PLAIN_CALLS
+from yolo9000.models.ensemble import Ensemble
+from yolo9000.models.network import Network
+from yolo9000.models.spec import Spec
+
+TREE = WordTree.flat(["a", "b", "c"])
+ANCHORS = [[[8.0, 8.0]], [[16.0, 16.0]], [[32.0, 32.0]]]
+CONV = "[convolutional]\nbatch_normalize=1\nsize=3\npad=1\nfilters={}\nactivation={}\n"
+POOL = "[maxpool]\nsize=2\nstride=2\n"
+CFG = (
+    f"[net]\nwidth=64\nheight=64\nchannels=3\n{CONV.format(8, 'mish')}{POOL}{CONV.format(128, 'relu')}{POOL}"
+    f"{CONV.format(128, 'leaky')}[shortcut]\nfrom=-2\n{POOL}{CONV.format(128, 'leaky')}[maxpool]\nsize=2\nstride=1\n"
+    "[convolutional]\nsize=1\nfilters=8\nactivation=linear\n[region]\nclasses=3\nnum=1\nanchors=2,2\nsoftmax=1\n"
+)
+SPECS = {
+    "prior": Spec("test_efficientnet", TREE, 64, ANCHORS, prior={"a": [0], "b": [4, 2], "c": [1]}),
+    "overview": Spec("test_efficientnet", TREE, 64, ANCHORS, overview=True),
+    "classifier": Spec("test_efficientnet", TREE, 64),
+    "timm": Spec("test_resnet", TREE, 64, ANCHORS),
+    "darknet": Spec("wide", TREE, 64, [[[16.0, 16.0]]], cfg=CFG),
+}
+CPU = torch.device("cpu")
+
+
+def noise(*shape):
+    return np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
+
+
+@torch.no_grad()
+def trained(spec):
+    """With maps of a usual size, and no batch norm or head that does nothing."""
+    torch.manual_seed(0)
+    network = Network(spec)
+    for module in network.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.momentum = 1.0
+            module.weight.uniform_(0.2, 0.6)
+            module.bias.normal_(std=0.3)
+    network(torch.from_numpy(noise(8, 96, 96)))
+    network.classifier.weight.normal_(std=0.3)
+    for head in network.box_heads:
+        head.weight.normal_(std=0.1)
+    return Ensemble.of([network.eval()])
+
+
+@pytest.fixture(scope="module", params=SPECS)
+def ensemble(request):
+    return trained(SPECS[request.param])
+
+
+@torch.inference_mode()
+def values(ensemble, predictions):
+    """Boxes over the input's size, objectness logits and class log probabilities of the first picture."""
+    (each,) = predictions
+    every = torch.arange(each.boxes.shape[1], device=each.boxes.device)
+    log_p = ensemble.networks[0].classifier.log_probs(each.pick(every * 0, every), [0, 1, 2])
+    return [value.cpu() for value in (each.boxes / 64, each.objectness.logit(1e-6), log_p)]
+
+
+@settings(max_examples=6)
+@given(shape=st.tuples(st.integers(1, 2), st.sampled_from([64, 32, 96]), st.sampled_from([96, 32])))
+def test_fp32_gives_what_the_network_gives(ensemble, shape):
+    pixels = noise(*shape)
+    found, expected = Engine(ensemble, torch.float32)(pixels), ensemble(torch.from_numpy(pixels))
+    torch.testing.assert_close(values(ensemble, found), values(ensemble, expected), atol=2e-4, rtol=2e-4)
+
+
+@pytest.mark.parametrize("onednn", [True, False], ids=["x86", "as on a GPU or Arm"])
+def test_bf16_stays_close_and_leaves_the_network_alone(ensemble, onednn, monkeypatch):
+    if onednn and not has_bf16(CPU):
+        pytest.skip("needs a CPU with bf16")
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: onednn)
+    pixels = noise(1, 64, 96)
+    before = values(ensemble, ensemble(torch.from_numpy(pixels)))
+    predictions = Engine(ensemble, torch.bfloat16)(pixels)
+    assert all(raw.dtype == torch.float32 for raw in predictions[0].raw)
+    torch.testing.assert_close(values(ensemble, predictions), before, atol=0.15, rtol=0.1)
+    torch.testing.assert_close(values(ensemble, ensemble(torch.from_numpy(pixels))), before, atol=0, rtol=0)
+
+
+def test_wide_layers_take_winograds_way_on_large_maps_only(monkeypatch):
+    if not convolutions.has_onednn(torch.zeros(0)):
+        pytest.skip("needs an x86 CPU with AVX2")
+    sides, spread = [], convolutions.winograd.spread
+    monkeypatch.setattr(convolutions.winograd, "spread", lambda x: sides.append(x.shape[1]) or spread(x))
+    Engine(trained(SPECS["darknet"]), torch.float32)(noise(1, 64, 64))
+    assert sides == [16]  # the other wide layer has 8 x 8 cells
+
+
+def test_an_overview_adds_boxes_in_the_pictures_own_pixels():
+    ensemble, pixels = trained(SPECS["overview"]), torch.full((1, 128, 256, 3), 90, dtype=torch.uint8)
+    (both,), close, far = ensemble(pixels), ensemble.networks[0](pixels), ensemble.networks[0](pixels[:, :96, :160])
+    scale = torch.tensor([256 / 160, 128 / 96]).repeat(2)
+    torch.testing.assert_close(both.boxes, torch.cat([close.boxes, far.boxes * scale], dim=1), atol=1e-2, rtol=1e-3)
+    last, first = torch.tensor([-1]), torch.tensor([0])
+    picks = [each.pick(first, last + each.boxes.shape[1]).features for each in (both, far)]
+    torch.testing.assert_close(*picks, atol=1e-3, rtol=1e-3)
+
+
+def test_threads_may_share_a_model_from_its_first_call():
+    network = trained(SPECS["prior"]).networks[0]
+    pictures = [noise(40 + 9 * k, 120 - 9 * k) for k in range(8)] * 2
+    alone, shared = (yolo9000.Model(network, precision="auto") for _ in range(2))
+    with ThreadPoolExecutor(4) as threads:
+        found = list(threads.map(lambda picture: shared.detect(picture, conf=0.001, imgsz=128).to_dict(), pictures))
+    assert found == [alone.detect(picture, conf=0.001, imgsz=128).to_dict() for picture in pictures]
+    assert all(record["detections"] for record in found)
+
+
+def test_bf16_is_the_default_only_where_the_hardware_has_it(tiny_checkpoint, monkeypatch):
+    def dtype(**options):
+        return yolo9000.load(tiny_checkpoint, device="cpu", **options).dtype
+
+    monkeypatch.setattr("yolo9000.devices.has_bf16", lambda _: True)
+    assert (dtype(), dtype(precision="fp32")) == (torch.bfloat16, torch.float32)
+    monkeypatch.setattr("yolo9000.devices.has_bf16", lambda _: False)
+    assert dtype() == torch.float32
+    for precision in ("bf16", "int8"):
+        with pytest.raises(yolo9000.InputError, match="auto"):
+            dtype(precision=precision)
+
+
+def test_a_detection_imports_neither_timm_nor_torchvision():
+    yolo9000.load()  # caches the backbone and its outline
+    script = "import numpy, sys, yolo9000; yolo9000.load().detect(numpy.zeros((9, 9, 3), 'uint8')); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "torch" in modules
+    assert not {"timm", "torchvision", "torch._dynamo", "matplotlib", "pydantic"} & set(modules)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_replayed_graphs_give_each_picture_its_own_result(ensemble):
+    on_gpu = replace(ensemble, networks=[trained(ensemble.networks[0].spec).networks[0].cuda()])
+    engine = Engine(on_gpu, torch.float32)
+    batches = [noise(1, side, 64) // divisor for divisor in range(1, PLAIN_CALLS + 4) for side in (64, 96)]
+    for pixels, found in zip(batches, list(map(engine, batches)), strict=True):
+        expected = values(ensemble, ensemble(torch.from_numpy(pixels)))
+        torch.testing.assert_close(values(on_gpu, found), expected, atol=0.03, rtol=0.03)  # cuDNN may use TF32
