@@ -12,11 +12,20 @@ import torch
 TURN = 0.02  # seconds
 
 
-def race(contenders: Mapping[str, Callable[[], object]], seconds: float = 1.0, device: str = "cpu") -> dict[str, float]:
+def race(
+    contenders: Mapping[str, Callable[[], object]],
+    seconds: float = 1.0,
+    device: str = "cpu",
+    *,
+    rest: float = 0.0,
+    least_rounds: int = 3,
+    warm_ups: int = 1,
+) -> dict[str, float]:
     """The median seconds of one call of each contender, after a warm-up, waiting for a GPU to finish.
 
-    They take turns for about `seconds`, and at least three times, so that a busy spell slows all of them alike.
+    They take turns for about `seconds`, at least `least_rounds` times, so that a busy spell slows all alike.
     A quick call is repeated within its turn, so that it is not timed on caches that its rival has just emptied.
+    A `rest` before each turn lets the last contender's threads stop spinning.
     """
     wait = torch.cuda.synchronize if device.startswith("cuda") else lambda: None
 
@@ -26,12 +35,13 @@ def race(contenders: Mapping[str, Callable[[], object]], seconds: float = 1.0, d
         wait()
         return time.perf_counter() - start
 
-    for run in contenders.values():
+    for run in [*contenders.values()] * warm_ups:
         timed(run)
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     deadline, rounds = time.perf_counter() + seconds, 0
-    while rounds < 3 or time.perf_counter() < deadline:
+    while rounds < least_rounds or time.perf_counter() < deadline:
         for name, run in contenders.items():
+            time.sleep(rest)
             turn_ends = time.perf_counter() + min(TURN, seconds / 5)
             samples[name].append(timed(run))
             while time.perf_counter() < turn_ends:

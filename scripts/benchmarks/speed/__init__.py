@@ -1,0 +1,1 @@
+"""The package against its peers, side by side. docs/benchmarks.md has the results."""

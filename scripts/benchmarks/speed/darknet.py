@@ -1,0 +1,101 @@
+"""Darknet's models on a CPU."""
+
+import os
+import subprocess
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+import yolo9000
+from scripts.benchmarks.speed import dense
+from scripts.benchmarks.speed.bench import Bench, Row, against_fastest
+from scripts.benchmarks.speed.seeded import darknet_files, seeded_network
+from wordtree import WordTree
+from yolo9000 import ops
+
+OPENCV4 = "YOLO9000_OPENCV4_PYTHON"
+LARGE_TREE = 21_000
+
+
+def against_dense(bench: Bench) -> Iterator[Row]:
+    cfg, weights = darknet_files(bench, "yolo9000")
+    model, exact = (yolo9000.load(cfg, weights=weights, device="cpu", precision=each) for each in ("auto", "fp32"))
+    network, best = dense.Dense(exact), str(model.dtype).replace("torch.bfloat", "bf").replace("torch.float", "fp")
+    for batch in (1, 8):
+        file = dense.export(network, (batch, *exact.fit(bench.photos[0]).pixels.shape), bench.scratch / "dense.onnx")
+        runtimes = {
+            f"OpenVINO {best}": dense.openvino(file, model.dtype),
+            f"torch.compile {best}": dense.compiled(network, model.dtype),
+            "OpenVINO fp32": dense.openvino(file, torch.float32),
+            "ONNX Runtime fp32": dense.onnx_runtime(file),
+        }
+        rivals = {name: dense.detector(exact, runtime, _nms) for name, runtime in runtimes.items()}
+        found, theirs = exact.detect(bench.photos, batch=batch), rivals["OpenVINO fp32"](bench.photos[:batch])
+        assert sum(map(len, found[:batch])) == len(theirs[0]), "the rivals must find the same boxes"
+
+        batches = [bench.photos[k : k + batch] for k in range(0, len(bench.photos), batch)]
+        contenders = {name: partial(_each, detect, batches) for name, detect in rivals.items()}
+        for name, ours in {"ours": model, "exact": exact}.items():
+            contenders[name] = partial(_each, partial(ours.detect, batch=batch), batches)
+        times = bench.race(contenders)
+        work = f"`yolo9000.cfg` at 544, batch {batch}"
+        yield against_fastest(work, times["ours"], {name: times[name] for name in rivals})
+        yield against_fastest(f"{work}, fp32", times["exact"], {k: times[k] for k in rivals if k.endswith("fp32")})
+
+
+def against_opencv(bench: Bench) -> Iterator[Row]:
+    """OpenCV 5 has dropped Darknet's files, so version 4 runs in a process of its own."""
+    if OPENCV4 not in os.environ:
+        raise SystemExit(f"set {OPENCV4} to a Python that has OpenCV 4, such as the .venv/opencv4 of scripts/test")
+    np.savez(photos := bench.scratch / "photos.npz", *bench.photos)
+    for name in ("yolov2", "yolov2-tiny", "yolov3"):
+        cfg, weights = darknet_files(bench, name)
+        model, exact = (
+            yolo9000.load(cfg, weights=weights, names="coco", device="cpu", precision=each) for each in ("auto", "fp32")
+        )
+        side, script = model.network.spec.imgsz, Path(__file__).with_name("opencv4.py")
+        command = [os.environ[OPENCV4], "-I", script, cfg, weights, photos, side, torch.get_num_threads()]
+        with subprocess.Popen(
+            list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+        ) as peer:
+            ours = {"ours": bench.one_by_one(model.detect), "exact": bench.one_by_one(exact.detect)}
+            times = bench.race(ours | {"theirs": partial(_one_turn, peer)})
+        notes = f"ours in fp32: {1000 * times['exact']:.1f}"
+        yield Row(f"`{name}.cfg` at {side}", times["ours"], "OpenCV 4 DNN", times["theirs"], notes)
+
+
+def other_trees(bench: Bench) -> Iterator[Row]:
+    """The same network and boxes under the published tree, and under one with leaves added to every inner node."""
+    cfg, weights = darknet_files(bench, "yolo9000")
+    spec = yolo9000.load(cfg, weights=weights, device="cpu").network.spec
+    inner = [spec.tree.ids[node] for node in sorted(set(spec.tree.parents) - {-1})]
+    added = {f"added {k}": inner[k % len(inner)] for k in range(LARGE_TREE - len(spec.tree))}
+    parents = spec.tree.parent_ids() | added
+    large = WordTree.from_parents(parents, {id_: (id_,) for id_ in parents})
+    models = {
+        name: yolo9000.Model(seeded_network(replace(spec, tree=tree), bench.photos), precision="auto")
+        for name, tree in {"large": large, "published": spec.tree}.items()
+    }
+    times = bench.race({name: bench.one_by_one(model.detect) for name, model in models.items()})
+    work, rival = f"`yolo9000.cfg` with {len(large):,} nodes", f"its {len(spec.tree):,} nodes"
+    yield Row(work, times["large"], rival, times["published"], is_yardstick=True)
+
+
+def _each(detect: Callable[[list[np.ndarray]], object], batches: list[list[np.ndarray]]) -> list[object]:
+    return list(map(detect, batches))
+
+
+def _nms(boxes: Tensor, scores: Tensor, groups: Tensor, iou: float) -> Tensor:
+    return ops.nms(boxes, scores, iou, groups)
+
+
+def _one_turn(peer: subprocess.Popen[bytes]) -> None:
+    assert peer.stdin and peer.stdout  # noqa: PT018
+    peer.stdin.write(b"\n")
+    if not peer.stdout.readline():
+        raise SystemExit("OpenCV 4 has failed")

@@ -1,0 +1,96 @@
+"""The default model on arrays."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import cv2
+import numpy as np
+import timm
+import torch
+from PIL import Image
+
+import yolo9000
+from scripts.benchmarks.speed.bench import Bench, Row
+from yolo9000.data import open_dataset
+from yolo9000.media.images import read_image
+
+DETR, DETR_THRESHOLD, CROP = "facebook/detr-resnet-50", 0.9, 224
+TWELVE_MEGAPIXELS = (4000, 3000)
+
+
+def against_backbone(bench: Bench, imgsz: int = 416) -> Iterator[Row]:
+    """timm's own model without its classifier, on inputs that are already the same rectangles as ours."""
+    model, exact = (yolo9000.load(device=bench.device, precision=each) for each in ("auto", "fp32"))
+    backbone = _published(model).to(bench.device)
+    canvases = [torch.from_numpy(model.fit(photo, imgsz).pixels).to(bench.device) for photo in bench.photos]
+    inputs = [canvas[None].permute(0, 3, 1, 2) / 255 for canvas in canvases]
+    times = bench.race(
+        {
+            "ours": bench.one_by_one(partial(model.detect, imgsz=imgsz)),
+            "exact": bench.one_by_one(partial(exact.detect, imgsz=imgsz)),
+            "theirs": torch.inference_mode()(lambda: list(map(backbone.forward_features, inputs))),
+        }
+    )
+    notes = f"ours in fp32: {1000 * times['exact']:.1f}"
+    yield Row(f"default model at {imgsz}", times["ours"], "its bare backbone, eager fp32", times["theirs"], notes)
+
+
+def against_two_stages(bench: Bench) -> Iterator[Row]:
+    """DETR with its published settings finds the boxes, and the backbone's 21k classifier names their crops."""
+    from transformers import DetrForObjectDetection, DetrImageProcessor
+
+    model, processor = yolo9000.load(device="cpu"), DetrImageProcessor.from_pretrained(DETR)
+    detr, classifier = DetrForObjectDetection.from_pretrained(DETR).eval(), _published(model)
+
+    @torch.inference_mode()
+    def detect(photo: np.ndarray) -> object:
+        outputs = detr(**processor(images=photo, return_tensors="pt"))
+        (found,) = processor.post_process_object_detection(outputs, DETR_THRESHOLD, [photo.shape[:2]])
+        boxes = found["boxes"].clamp(min=0).int().tolist()
+        crops = [cv2.resize(photo[y1 : y2 + 1, x1 : x2 + 1], (CROP, CROP)) for x1, y1, x2, y2 in boxes]
+        return crops and classifier(torch.from_numpy(np.stack(crops)).permute(0, 3, 1, 2) / 127.5 - 1).argmax(1)
+
+    times = bench.race({"ours": bench.one_by_one(model.detect), "theirs": bench.one_by_one(detect)})
+    yield Row("default model at 416", times["ours"], "DETR-ResNet-50, then a 21k classifier", times["theirs"])
+
+
+def evaluation(bench: Bench) -> Iterator[Row]:
+    """The whole of `evaluate`, COCO's AP included, with one box a photo as the truth."""
+    model, files = yolo9000.load(device="cpu"), bench.files[:: len(bench.files) // 50]
+    folder, classes = bench.scratch / "evaluation", model.class_list("imagenet1k")
+    assert classes
+    for name in ("images", "labels"):
+        (folder / name).mkdir(parents=True)
+    (folder / "classes.txt").write_text("".join(f"{model.tree.ids[node]}\n" for node in classes.nodes))
+    for number, file in enumerate(files):
+        (folder / "images" / file.name).symlink_to(file)
+        (folder / "labels" / f"{file.stem}.txt").write_text(f"{number} 0.5 0.5 0.6 0.6\n")
+    dataset = open_dataset(folder, "val")
+    contenders = {"ours": lambda: yolo9000.evaluate(model, dataset).metrics(), "plain": lambda: model.detect(files)}
+    times = bench.race(contenders, len(files))
+    work = "evaluation, `conf` 0.001, 1,000 classes"
+    yield Row(work, times["ours"], "our default detection", times["plain"], is_yardstick=True)
+
+
+def other_sizes(bench: Bench) -> Iterator[Row]:
+    for imgsz in (320, 608, 1280):
+        yield from against_backbone(bench, imgsz)
+
+    model, files = yolo9000.load(device="cpu"), [bench.scratch / f"large{k}.jpg" for k in range(len(bench.photos))]
+    grain = np.random.default_rng(0).integers(12, size=(*TWELVE_MEGAPIXELS[::-1], 3), dtype=np.uint8)
+    for file, photo in zip(files, bench.photos, strict=True):  # without grain they would compress unlike a camera's
+        Image.fromarray(cv2.add(cv2.resize(photo, TWELVE_MEGAPIXELS), grain)).save(file, quality=90)
+    megabytes = sum(file.stat().st_size for file in files) / len(files) / 1e6
+    contenders: dict[str, Callable[[], object]] = {
+        "ours": lambda: model.detect(files),
+        "whole": lambda: [model.detect(read_image(file)) for file in files],
+        "crowded": bench.one_by_one(partial(model.detect, conf=0)),
+        "plain": bench.one_by_one(model.detect),
+    }
+    times = bench.race(contenders)
+    yield Row("12-megapixel JPEGs", times["ours"], "decoding them in full", times["whole"], f"{megabytes:.1f} MB each")
+    yield Row("300 boxes a picture", times["crowded"], "our default detection", times["plain"], is_yardstick=True)
+
+
+def _published(model: yolo9000.Model) -> timm.models.EfficientNet:
+    return timm.create_model(model.network.spec.backbone, pretrained=True).eval().to(memory_format=torch.channels_last)

@@ -1,0 +1,97 @@
+"""YOLO9000 as others run it: every class of every cell is computed, by the fastest runtimes there are.
+
+Before and after the network the rivals get our own letterbox, decoding, NMS and descent, which reads the logits of the
+kept boxes only. So the ratios measure the network and its runtime, and flatter the rivals.
+"""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from yolo9000 import ops
+from yolo9000.export.tracing import quiet
+from yolo9000.inference.model import Model
+from yolo9000.inference.options import DetectOptions
+
+Runtime = Callable[[np.ndarray], tuple[Tensor, Tensor]]
+"""From uint8 [B, H, W, 3] to the box map [B, A * 5, H, W] and the class map [B, A * C, H, W]."""
+
+
+class Dense(nn.Module):
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        weight, bias = (model.network.classifier.get_parameter(name).detach() for name in ("weight", "bias"))
+        self.body, self.boxes = model.network.body, model.network.box_heads[0]
+        self.classes = nn.Conv2d(weight.shape[2], bias.numel(), 1)
+        self.classes.load_state_dict({"weight": weight.flatten(0, 1)[..., None, None], "bias": bias.flatten()})
+        self.to(model.device).eval().requires_grad_(False)
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        (features,) = self.body(pixels.permute(0, 3, 1, 2) / 255).cls
+        return self.boxes(features), self.classes(features)
+
+
+def detector(model: Model, runtime: Runtime, nms: Callable[..., Tensor]) -> Callable[[list[np.ndarray]], list[Tensor]]:
+    """From photos to each kept box's image, corners and path. `nms` takes boxes, scores, groups and an IoU."""
+    network, options = model.network, DetectOptions()
+    anchors, layout = network.anchors[0], network.classifier.layout(model.device)
+
+    @torch.inference_mode()
+    def detect(photos: list[np.ndarray]) -> list[Tensor]:
+        raw, logits = runtime(np.stack([model.fit(photo).pixels for photo in photos]))
+        boxes, objectness = network.body.decode(raw, anchors, 0)
+        images, predictors = (objectness >= options.conf).nonzero(as_tuple=True)
+        kept = nms(boxes[images, predictors], objectness[images, predictors], images, options.iou)
+        images, predictors = images[kept], predictors[kept]
+        by_anchor = logits.flatten(2).unflatten(1, (len(anchors), -1))
+        chosen = by_anchor[images, predictors % len(anchors), :, predictors // len(anchors)]
+        paths, _ = ops.tree_descend(chosen, layout, options.hier)
+        return [each.cpu() for each in (images, boxes[images, predictors], paths)]
+
+    return detect
+
+
+def export(dense: Dense, shape: tuple[int, ...], path: Path) -> Path:
+    with quiet():
+        torch.onnx.export(dense, (torch.zeros(shape, dtype=torch.uint8),), path, input_names=["pixels"], verbose=False)
+    return path
+
+
+def openvino(path: Path, dtype: torch.dtype) -> Runtime:
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # or the import reports itself to Intel
+    import openvino
+
+    precision = "bf16" if dtype == torch.bfloat16 else "f32"
+    settings = {"INFERENCE_PRECISION_HINT": precision, "INFERENCE_NUM_THREADS": torch.get_num_threads()}
+    request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+    return lambda pixels: _tensors(request.infer(pixels, share_inputs=True, share_outputs=True).to_tuple())
+
+
+def onnx_runtime(path: Path) -> Runtime:
+    import onnxruntime
+
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
+    return lambda pixels: _tensors(session.run(None, {"pixels": pixels}))
+
+
+def compiled(dense: Dense, dtype: torch.dtype) -> Runtime:
+    """With frozen weights, and on a GPU with CUDA graphs."""
+    device = dense.classes.weight.device
+    module = dense.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    run = torch.compile(module, dynamic=False, options={"freezing": True, "triton.cudagraphs": device.type == "cuda"})
+
+    def runtime(pixels: np.ndarray) -> tuple[Tensor, Tensor]:
+        with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+            return run(torch.from_numpy(pixels).to(device))
+
+    return runtime
+
+
+def _tensors(arrays: tuple[np.ndarray, np.ndarray]) -> tuple[Tensor, Tensor]:
+    return torch.from_numpy(arrays[0]), torch.from_numpy(arrays[1])
