@@ -65,7 +65,7 @@ def test_a_cfg_as_people_save_it(texts, tmp_path):
         ("layers=2", "layers=20", "[route]", "must refer to earlier layers"),
         ("layers=2", "layers=1,2", "[route]", "differ in size"),
         ("activation=linear", "activation=leaky", "[region]", "linear and without batch_normalize"),
-        ("activation=leaky", "activation=selu", "[convolutional]", "activation=selu is not implemented"),
+        ("activation=leaky", "activation=selu", "[convolutional]", "activation='selu' is not implemented"),
         ("[reorg]", "[maxpool]\nstride=64\n" * 200 + "[upsample]\n[reorg]", None, "strides multiply out of range"),
         ("width=64", "width=64000", None, "from 1 to 4096"),
         ("[net]", "#" * 2**20 + "\n[net]", None, "larger than 1 MB"),

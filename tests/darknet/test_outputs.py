@@ -83,7 +83,7 @@ def test_odd_layers_and_unequal_heads_agree_with_opencv(make_model, texts, openc
 @pytest.mark.parametrize("kind", ["classifier", "connected"])
 def test_classifiers_agree_with_opencv(make_model, texts, opencv4, picture, kind):
     path = make_model(texts[kind].replace("[dropout]", "").replace("[cost]\ntype=sse", ""))
-    named = yolo9000.load(path).classify(picture)
+    named = yolo9000.load(path, precision="fp32").classify(picture)
     theirs = opencv4(path, path.with_suffix(".weights"), picture)["heads"].ravel()
     np.testing.assert_allclose(named.scores, theirs[named.nodes], atol=1e-4)
 
@@ -153,7 +153,7 @@ def test_yolo9000s_sparse_head_equals_its_dense_one(samples, random_weights, tmp
     weights = random_weights(read_net(path))
     weights[23]["kernel"] *= 5
     write_weights(tmp_path / "random.weights", read_net(path), weights)
-    model = yolo9000.load(path, weights=tmp_path / "random.weights", device="cpu")
+    model = yolo9000.load(path, weights=tmp_path / "random.weights", device="cpu", precision="fp32")
     (tmp_path / "random.weights").unlink()
     assert (len(model.tree), len(model.boxed), model.tree.names[0]) == (9418, 80, "thing")
 

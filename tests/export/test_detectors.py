@@ -65,7 +65,7 @@ def test_a_prior_model_may_find_nothing(prior_model, same_detections, noise, tmp
 
 
 def test_a_darknet_tree_model_on_photos(shared, photos, same_detections, alike, noise, tmp_path):
-    model = yolo9000.load(shared / "darknet/toy-tree/toy.cfg", resize="letterbox")
+    model = yolo9000.load(shared / "darknet/toy-tree/toy.cfg", resize="letterbox", precision="fp32")
     path, side = yolo9000.export_onnx(model, tmp_path / "toy.onnx"), model.network.spec.imgsz
     assert same_detections(path, model, noise(side // 2, side))
     alike(run_example(path, photos[0]), model, photos[0])
@@ -81,7 +81,7 @@ def test_tiny_yolov2_on_photos(random_model, photos, same_detections, tmp_path):
 
 def test_a_trained_model_that_stretches_on_photos(lite_cfg, lite_file, photos, alike):
     for photo in photos[:2]:
-        alike(run_example(lite_file, photo), yolo9000.load(lite_cfg), photo)
+        alike(run_example(lite_file, photo), yolo9000.load(lite_cfg, precision="fp32"), photo)
 
 
 def test_sigmoid_classes_on_two_scales(random_model, same_detections, noise, tmp_path):
@@ -122,7 +122,7 @@ def test_the_file_describes_itself(lite_cfg, lite_file):
 
 @pytest.mark.skipif(not DEFAULT_MODEL.is_file(), reason="needs the default model's weights")
 def test_the_default_model_on_photos(photos, same_detections, alike, tmp_path):
-    model = yolo9000.load(device="cpu")
+    model = yolo9000.load(device="cpu", precision="fp32")
     path = yolo9000.export_onnx(model, tmp_path / "default.onnx")
     for photo in photos:
         assert same_detections(path, model, model.fit(read_image(photo)).pixels)

@@ -1,6 +1,6 @@
 """Building a network whose weights are about to be read from a file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import inf, prod
 from typing import Any
 
@@ -29,7 +29,7 @@ class Blank(TorchFunctionMode):
         if function in _RANDOM_FILLS:
             return args[0] if args else kwargs["tensor"]
         if function in self._allowances and args and str(kwargs.get("device")) != "meta":
-            self._allowances[function] -= prod(args if isinstance(args[0], int) else args[0])
+            self._allowances[function] -= prod(args[0] if isinstance(args[0], Sequence) else args)
             if self._allowances[function] < 0:
                 raise InputError("the checkpoint's architecture is too large: it needs far more weights than it holds")
         return function(*args, **kwargs)

@@ -72,7 +72,7 @@ class _Section:
     def take(self, key: str, kind: Any, default: Any = MISSING) -> Any:
         if key not in self.options:
             if default is MISSING:
-                raise self.fault(f"{key} is missing")
+                raise self.fault(f"{key} is missing; as in Darknet, keys are in lower case")
             return default
         line, text = self.options.pop(key)
         if kind is str:

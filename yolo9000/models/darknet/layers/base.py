@@ -49,7 +49,7 @@ class Layer:
             name, value = field.name, getattr(self, field.name)
             if name == "activation":
                 require(
-                    value in ACTIVATIONS, f"activation={value:.40} is not implemented: use {', '.join(ACTIVATIONS)}"
+                    value in ACTIVATIONS, f"activation={value!r:.40} is not implemented: use {', '.join(ACTIVATIONS)}"
                 )
             elif name == "anchors":
                 fault = f"anchors must lie between 0 and {MAX_ANCHOR_SIDE:,}"
