@@ -113,7 +113,7 @@ class WordTree:
         if text in self._rows:
             return [self._rows[text]]
         key = fold(text)
-        return list(self._by_name.get(key) or self._by_id.get(key) or self._by_synonym.get(key, ()))
+        return list(self._by_name.get(key) or self._by_id.get(key) or self._by_synonym.get(key, []))
 
     def resolve(self, text: str) -> int:
         """The one node that `text` means. Errors list the candidates, or suggest names that are spelled alike."""
