@@ -108,6 +108,19 @@ void winograd_collect(On on, Tensor tiles, Tensor bias, float slope, int64_t hei
               slope, y);
 }
 
+template <class On>
+void gate_channels(On on, Tensor map, Tensor reduce, Tensor reduce_bias, Tensor expand, Tensor expand_bias,
+                   Tensor gated) {
+  const Arguments read(on);
+  const auto x = read.vectors<3>("map", map, {kAny, kAny, kAny});
+  const auto y = read.vectors<3>("gated", gated, {x.size[0], x.size[1], x.size[2]});
+  const auto w = read.vectors<2>("reduce", reduce, {kAny, x.size[2]});
+  Arguments::require_alike("gated", x.precision, y.precision);
+  without_gil(yolo9000::gate_channels<On>, on, x, w, read.floats<1>("reduce_bias", reduce_bias, {w.size[0]}),
+              read.vectors<2>("expand", expand, {w.size[0], w.size[1]}),
+              read.vectors<1>("expand_bias", expand_bias, {w.size[1]}), y);
+}
+
 #ifdef WITH_CUDA
 void nms_sorted(Gpu on, Tensor boxes, Tensor order, double iou, Tensor groups, Tensor workspace, Tensor kept) {
   const Arguments read(on);
@@ -140,6 +153,7 @@ void add_cpu(py::module_& module, const char* name) {
   add_kernels<Cpu<Set>>(module);
   module.def("nms", checked::nms<Cpu<Set>>);
   module.def("softmax_mass", checked::softmax_mass<Cpu<Set>>);
+  module.def("gate_channels", checked::gate_channels<Cpu<Set>>);
   module.def("winograd_spread", checked::winograd_spread<Cpu<Set>>);
   module.def("winograd_collect", checked::winograd_collect<Cpu<Set>>);
 }

@@ -47,7 +47,7 @@ void tree_descend_linear(On on, Floats<2> features, Floats<3> weight, Floats<2> 
 template <class On>
 int64_t nms(On on, Floats<2> boxes, Floats<1> scores, double iou, Indices<1> groups, Array<int64_t, 1> indices);
 
-// CPU only, as are the next two.
+// CPU only, as are the next three.
 template <class On>
 void softmax_mass(On on, Floats<2> logits, Indices<1> order, Indices<2> spans, Array<float, 2> mass);
 
@@ -57,6 +57,11 @@ void winograd_spread(On on, Floats<4> map, Results<4> tiles);
 
 template <class On>
 void winograd_collect(On on, Floats<4> tiles, Floats<1> bias, float slope, Results<4> map);
+
+// The same holds here, but for the strides of `reduce_bias`.
+template <class On>
+void gate_channels(On on, Floats<3> map, Floats<2> reduce, Floats<1> reduce_bias, Floats<2> expand,
+                   Floats<1> expand_bias, Results<3> gated);
 
 // Sets `kept` for each box. `order` lists the boxes by group and then best first, and `groups` is in that order.
 // `workspace` holds N / 32 + 2 zeros.

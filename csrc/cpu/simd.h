@@ -120,6 +120,18 @@ HOST_DEVICE Vector load(const Floats<Rank>& from, int64_t offset, int64_t count)
   return count >= kLanes && from.stride[Rank - 1] == 1 ? load_adjacent(from, offset) : gather(from, offset, count);
 }
 
+// Inlines body(from, to) once for each precision, so that no load or store has to ask for its own.
+template <int Rank, class Body>
+HOST_DEVICE void in_own_precision(Floats<Rank> from, Results<Rank> to, Body body) {
+  if (from.precision == Precision::kFloat32) {
+    to.precision = Precision::kFloat32;
+    body(from, to);
+  } else {
+    from.precision = to.precision = Precision::kBFloat16;
+    body(from, to);
+  }
+}
+
 // Calls body(0) to body(count - 1), on several threads only if there is `enough_work` to pay for waking them.
 template <class Body>
 void parallel_for(ThisCpu cpu, int64_t count, bool enough_work, Body body) {

@@ -4,18 +4,6 @@
 namespace yolo9000 {
 namespace {
 
-// Inlines body(from, to) once for each precision, so that no load or store has to ask for its own.
-template <class Body>
-HOST_DEVICE void in_own_precision(Floats<4> from, Results<4> to, Body body) {
-  if (from.precision == Precision::kFloat32) {
-    to.precision = Precision::kFloat32;
-    body(from, to);
-  } else {
-    from.precision = to.precision = Precision::kBFloat16;
-    body(from, to);
-  }
-}
-
 HOST_DEVICE void spread(Vector& a, Vector& b, Vector& c, Vector& d) {
   const Vector sum = b + c, difference = c - b;
   a = a - c, d = b - d, b = sum, c = difference;

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from yolo9000 import ops
 from yolo9000.ops import winograd
+from yolo9000.ops.checks import CHANNEL_STEP
 
 ONEDNN = torch.ops.mkldnn
 _POST_OPERATIONS: dict[type, str] = {
@@ -40,7 +41,7 @@ def fused_conv(conv: nn.Conv2d, norm: Any, activation: nn.Module | None, dtype: 
     window = Window(conv.padding, conv.stride, conv.dilation, conv.groups)
     if (
         (conv.kernel_size, window) == ((3, 3), Window((1, 1), (1, 1), (1, 1), 1))
-        and all(count >= WINOGRAD_CHANNELS and count % winograd.CHANNEL_STEP == 0 for count in conv.weight.shape[:2])
+        and all(count >= WINOGRAD_CHANNELS and count % CHANNEL_STEP == 0 for count in conv.weight.shape[:2])
         and isinstance(activation, nn.LeakyReLU)
         and has_onednn(conv.weight)
         and ops.has_native()

@@ -9,9 +9,10 @@ import torch
 from torch import nn
 
 from yolo9000.engine.convolutions import ACTIVATIONS, fused_conv
-from yolo9000.engine.layers import FASTER, PackedLinear
+from yolo9000.engine.layers import FASTER, NativeGate, PackedLinear
 from yolo9000.models.backbones import TimmBackbone
 from yolo9000.models.network import Network
+from yolo9000.models.parts import Gate
 
 
 @torch.no_grad()
@@ -30,6 +31,8 @@ def _fused(module: nn.Module, dtype: torch.dtype) -> Any:
         return fused_conv(module, None, None, dtype)
     if type(module) is nn.Linear:
         return PackedLinear(module, dtype)
+    if isinstance(module, Gate) and NativeGate.suits(module):
+        return NativeGate(module, dtype)
     if isinstance(module, nn.Sequential):
         return _with_children(module, dict(_fused_in_order(module, dtype)))
     return _with_children(module, {name: _fused(child, dtype) for name, child in module.named_children()})

@@ -4,17 +4,30 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from yolo9000 import ops
 from yolo9000.engine.convolutions import ONEDNN, has_onednn
 from yolo9000.models.darknet.modules import MaxPool
 from yolo9000.models.parts import Gate, Residual
+from yolo9000.ops.checks import CHANNEL_STEP
+from yolo9000.ops.gate import gate_channels
 
 
-class InPlaceGate(Gate):
-    """Its input is never read again. On a CPU, pooling is also a third of the cost of `mean`."""
+class NativeGate(nn.Module):
+    def __init__(self, gate: Gate, dtype: torch.dtype) -> None:
+        super().__init__()
+        reduce, reduce_bias, expand, expand_bias = (parameter.detach() for parameter in gate.parameters())
+        reduce, expand = (weight.to(dtype).contiguous() for weight in (reduce.flatten(1), expand.flatten(1).T))
+        self._weights = reduce, reduce_bias, expand, expand_bias
+
+    @staticmethod
+    def suits(gate: Gate) -> bool:
+        weight = next(gate.parameters())
+        is_usual = list(map(type, gate)) == [nn.Conv2d, nn.SiLU, nn.Conv2d, nn.Sigmoid]
+        return is_usual and weight.is_cpu and ops.has_native() and weight.shape[1] % CHANNEL_STEP == 0
 
     def forward(self, x: Tensor) -> Tensor:
-        means = F.avg_pool2d(x, x.shape[2:]) if x.is_cpu else x.mean((2, 3), keepdim=True)
-        return x.mul_(nn.Sequential.forward(self, means))
+        cells = x.permute(0, 2, 3, 1).contiguous()
+        return gate_channels(cells.flatten(1, 2), *self._weights).view_as(cells).permute(0, 3, 1, 2)
 
 
 class InPlaceResidual(Residual):
@@ -32,7 +45,7 @@ class BareMaxPool(MaxPool):
         return torch.maximum(rows[..., ::2], rows[..., 1::2])
 
 
-FASTER: dict[type, type] = {Gate: InPlaceGate, Residual: InPlaceResidual, MaxPool: BareMaxPool}
+FASTER: dict[type, type] = {Residual: InPlaceResidual, MaxPool: BareMaxPool}
 
 
 class PackedLinear(nn.Module):

@@ -69,4 +69,6 @@ class Gate(nn.Sequential):
     """Squeeze and excitation: the layers turn each channel's mean into a factor for that channel."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return x * super().forward(x.mean((2, 3), keepdim=True))
+        # A mean's gradient has the order of its input's axes, and adding it to one in another order is slow.
+        means = x.permute(0, 2, 3, 1).mean((1, 2), keepdim=True).permute(0, 3, 1, 2)
+        return x * super().forward(means)

@@ -5,6 +5,8 @@ from torch import Tensor
 
 FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 INDICES = (torch.int64,)
+CHANNEL_STEP = 16
+"""The kernels that stand in for layers take whole vectors of channels."""
 
 
 def check(**arguments: tuple[Tensor | None, tuple[torch.dtype, ...], tuple[int | str, ...]]) -> None:

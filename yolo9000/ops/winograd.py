@@ -11,7 +11,6 @@ from torch.nn import functional as F
 from yolo9000.ops.backend import define, runs_natively
 from yolo9000.ops.checks import check
 
-CHANNEL_STEP = 16
 _DTYPES = (torch.float32, torch.bfloat16)
 _SPREAD = [[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, 1, 0, -1]]
 _WEIGHT = [[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]]

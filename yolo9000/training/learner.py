@@ -11,7 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from yolo9000.devices import has_bf16
 from yolo9000.errors import InputError
+from yolo9000.memory import keep_freed_memory
 from yolo9000.models.checkpoint import load_weights, own_weights
 from yolo9000.models.darknet.fitting import is_darknet
 from yolo9000.models.network import Network
@@ -35,6 +37,7 @@ class Learner:
     """Updates `network` with AdamW, which needs less tuning than the paper's SGD. `averaged` follows it."""
 
     def __init__(self, network: Network, settings: Settings, world: World) -> None:
+        keep_freed_memory()
         if settings.freeze not in (None, 1):
             network.spec = replace(network.spec, published=False)  # it will change, so checkpoints must hold it
         self.network = network.to(world.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -133,9 +136,9 @@ def _advice_on_sizes() -> Iterator[None]:
 def training_dtype(precision: str, device: torch.device) -> torch.dtype:
     if precision != "auto":
         return DTYPES[precision]
-    if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+    if has_bf16(device):
+        return torch.bfloat16
+    return torch.float16 if device.type == "cuda" else torch.float32
 
 
 def _freeze(backbone: nn.Module, share: float) -> None:
