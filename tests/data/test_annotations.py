@@ -233,11 +233,14 @@ def test_a_yolo_label_file_may_differ_in_case_but_serves_only_one_image(files):
     assert counted(dataset) == {"image shares its label file with another": 2}
 
 
-def test_a_comment_does_not_shift_the_class_names(files):
+@pytest.mark.parametrize("first", ["# my classes", "Classes", "names:", "class_name", "My objects:"])
+def test_a_comment_or_title_does_not_shift_the_class_names(files, first):
     files.yolo("0 .5 .5 .1 .1")
     (files.root / "data.yaml").unlink()
-    files.text("classes.txt", "# my classes\ncat\n")
-    refused(files, r"classes\.txt, line 1: a comment")
+    files.text("classes.txt", f"{first}\ncat\n")
+    refused(files, r"classes\.txt, line 1: .* would count as a class")
+    files.text("classes.txt", "name\nlabels\n")
+    assert open_dataset(files.root, "train").classes == ("name", "labels")
 
 
 def test_a_data_file_may_have_quotes_and_comments(files):

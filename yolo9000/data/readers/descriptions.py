@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wordtree.text import rows
+from wordtree.text import fold, rows
 from yolo9000.data.disk import read_text
 from yolo9000.data.splits import is_split
 from yolo9000.data.yaml_file import MAX_YAML_BYTES, load_yaml
@@ -13,6 +13,8 @@ from yolo9000.errors import InputError
 
 YAML_SUFFIXES = (".yaml", ".yml")
 _COMMENT = re.compile(r"(^|\s)[#;].*")
+_TITLE = re.compile(r".*:|classes|names|labels|categories|(class|label|category) (names?|list)")
+"""Not "class", "name" or "label" alone: in pictures of diagrams, forms and parcels those are classes."""
 
 
 class Description(NamedTuple):
@@ -32,6 +34,12 @@ def read_names(file: Path) -> tuple[str, ...]:
     numbered = list(rows(read_text(file)))
     if not numbered:
         raise InputError(f"{file}: no class names; write one a line")
+    line, first = numbered[0]
+    if _TITLE.fullmatch(fold(first)):
+        raise InputError(
+            f"{file}, line {line}: the title {first[:40]!r} would count as a class and shift the others; "
+            "remove it, or if it is a class, list the names in a data.yaml"
+        )
     for line, name in numbered:
         if name.startswith("# "):
             raise InputError(f"{file}, line {line}: a comment would count as a class and shift the others; remove it")
