@@ -24,7 +24,8 @@ class Recorder:
         """
         pool = ThreadPoolExecutor(1, thread_name_prefix="yolo9000-save")
         saving: Future[str] | None = None
-        with Interrupts() as interrupts:
+        interrupts = Interrupts()
+        with interrupts.raised():
             try:
                 for result in results:
                     if self._pictures is None:

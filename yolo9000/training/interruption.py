@@ -2,9 +2,11 @@
 
 import signal
 import sys
-import threading
+from contextlib import ExitStack
 from types import FrameType
-from typing import Any, Self
+from typing import Self
+
+from yolo9000.signals import handling
 
 
 class Interruption:
@@ -16,17 +18,14 @@ class Interruption:
     def __init__(self) -> None:
         self.signal: int | None = None
         """The one that has arrived."""
-        self._usual: dict[int, Any] = {}
+        self._handlers = ExitStack()
 
     def __enter__(self) -> Self:
-        for number in (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ():
-            if signal.getsignal(number) not in (signal.SIG_IGN, None):
-                self._take(number, self._hold)
+        self._handlers.enter_context(handling(self._hold, "SIGINT", "SIGTERM"))
         return self
 
     def __exit__(self, *_: object) -> None:
-        for number, handler in self._usual.items():
-            signal.signal(number, handler)
+        self._handlers.close()
         if self.signal == signal.SIGTERM:
             sys.stdout.flush()
             signal.raise_signal(signal.SIGTERM)
@@ -36,8 +35,4 @@ class Interruption:
             raise KeyboardInterrupt
         self.signal = number
         # The loader's workers may have got it too. torch would report their end by raising in the middle of the step.
-        if hasattr(signal, "SIGCHLD"):
-            self._take(signal.SIGCHLD, lambda *_: None)
-
-    def _take(self, number: int, handler: Any) -> None:
-        self._usual.setdefault(number, signal.signal(number, handler))
+        self._handlers.enter_context(handling(lambda *_: None, "SIGCHLD"))
