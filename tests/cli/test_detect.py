@@ -1,6 +1,5 @@
 import json
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -19,6 +18,8 @@ from yolo9000.media.images import image_size
 from yolo9000.media.sources import frames
 from yolo9000.media.video import VideoWriter
 from yolo9000.results import Detections
+
+from ..capped import disk_full_after
 
 PHOTOS = ["photos/a/x.jpg", "photos/b/x.jpg", "photos/été.png"]
 
@@ -217,12 +218,8 @@ def test_an_interrupted_run_goes_on_without_a_gap_or_a_repeat(detect, monkeypatc
 
 def test_a_full_disk_leaves_whole_json_lines(detect):
     expected = detect("photos", "--json", "-")[1]
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (len(expected) - 10, limits[1]))
-    try:
+    with disk_full_after(len(expected) - 10):
         status, _, err = detect("photos", "--json", "found.jsonl")
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (status, len(records(Path("found.jsonl").read_text()))) == (1, 2)
     assert "found.jsonl: File too large; 2 images done" in err
     go_on(detect, err, "photos", "--json", "found.jsonl")

@@ -12,7 +12,7 @@ from yolo9000.darknet.reading import read_net
 from yolo9000.darknet.weights import get_weights, read_weights, write_weights
 from yolo9000.models.checkpoint import Checkpoint, own_weights
 
-from .capped import disk_full_after
+from ..capped import disk_full_after
 
 
 @pytest.mark.parametrize("kind", ["region", "yolo", "classifier", "connected", "detection"])

@@ -1,18 +1,15 @@
 """Files that would exhaust memory or time are refused, by a process that has little of either."""
 
 import os
-import subprocess
 import sys
 
 import pytest
 
+from ..capped import printed_by
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 
-CAPPED = """
-import resource, sys
-resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
-resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
-
+OPEN_EACH = """
 import wordtree
 from yolo9000.data import open_dataset
 from yolo9000.errors import InputError
@@ -65,7 +62,5 @@ def test_each_is_refused_for_its_own_cause(new_files):
             files.text(name, content)
         paths.append(files.root if name.endswith(".xml") else files.root / name)
         causes.append(cause)
-    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # each thread would reserve memory of its own
-    output = subprocess.check_output([sys.executable, "-c", CAPPED, *paths], env=one_thread, text=True, timeout=120)
-    for line, cause in zip(output.splitlines(), causes, strict=True):
+    for line, cause in zip(printed_by(OPEN_EACH, paths, mib=1024, seconds=20), causes, strict=True):
         assert cause in line

@@ -10,7 +10,7 @@ from wordtree import WordTree
 from yolo9000.export import writing
 from yolo9000.export.description import Description
 
-from ..darknet.capped import disk_full_after
+from ..capped import disk_full_after
 
 OPTIONS = {"conf": 0.25, "hier": 0.5, "iou": 0.45, "imgsz": 64, "max_det": 300}
 DESCRIPTION = Description(["b"], ["b"], WordTree.flat("ab"), [], True, OPTIONS, False)

@@ -1,5 +1,4 @@
 import struct
-import subprocess
 import sys
 import zlib
 
@@ -15,6 +14,8 @@ from PIL import Image, ImageCms, ImageOps
 from yolo9000.errors import InputError
 from yolo9000.media import images
 from yolo9000.media.images import as_rgb, image_size, read_image, read_reduced
+
+from ..capped import printed_by
 
 ORANGE = (230, 120, 20)
 pictures = arrays(np.uint8, st.tuples(st.integers(1, 9), st.integers(1, 9), st.just(3)))
@@ -187,30 +188,36 @@ def test_missing_and_empty_files_folders_and_postscript_are_refused(tmp_path):
             read_image(tmp_path / name)
 
 
+def write_headers(folder, width, height):
+    """Files of three formats that claim this size."""
+    Image.new("RGB", (1, 1)).save(png := folder / "a.png")
+    data = bytearray(png.read_bytes())
+    data[16:24] = struct.pack(">II", width, height)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    png.write_bytes(data)
+    Image.new("RGB", (1, 1)).save(jpeg := folder / "a.jpg")
+    data = bytearray(jpeg.read_bytes())
+    struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, height, width)
+    jpeg.write_bytes(data)
+    (folder / "a.ppm").write_text(f"P6 {width} {height} 255 ")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_phone_photo_of_200_megapixels_opens_without_a_warning(tmp_path):
+    write_headers(tmp_path, 16_320, 12_240)
+    assert list(map(image_size, tmp_path.iterdir())) == [(16_320, 12_240)] * 3
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 def test_a_picture_past_the_limit_is_refused_within_little_memory_and_time(tmp_path):
-    for side in (13_300, 60_000):  # Between our limit and Pillow's, and past both.
-        Image.new("RGB", (1, 1)).save(png := tmp_path / f"{side}.png")
-        data = bytearray(png.read_bytes())
-        data[16:24] = struct.pack(">II", side, side)
-        data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
-        png.write_bytes(data)
-        Image.new("RGB", (1, 1)).save(jpeg := tmp_path / f"{side}.jpg")
-        data = bytearray(jpeg.read_bytes())
-        struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, side, side)
-        jpeg.write_bytes(data)
-        (tmp_path / f"{side}.ppm").write_text(f"P6 {side} {side} 255 ")
+    write_headers(tmp_path, 20_000, 20_001)
     code = """if True:
-        import resource, sys
         from yolo9000.media.letterbox import Fitting
         from yolo9000.media.sources import frames
-        held = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (held + (100 << 20),) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
         list(frames(sys.argv[1], print).fitted(Fitting((416, 416)), threads=0, depth=1))
     """
-    done = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True, check=True)
-    assert done.stdout.count("over the limit of 175,000,000 pixels") == 6
+    lines = printed_by(code, [tmp_path], mib=512, seconds=20)
+    assert ["over the limit of 400,000,000 pixels" in line for line in lines] == [True] * 3
 
 
 @given(pictures)
@@ -239,6 +246,7 @@ def test_every_form_in_memory_gives_the_same_pixels(pixels):
         (np.full((20, 30, 3), np.nan), "0-1"),
         (np.zeros((20, 30, 3), np.int64), "uint8"),
         (np.zeros((0, 30, 3), np.uint8), "empty"),
+        (np.broadcast_to(np.uint8(0), (20_000, 20_001)), "over the limit"),
         (b"\xff\xd8", "cannot use a bytes"),
     ],
 )

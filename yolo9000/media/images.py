@@ -23,8 +23,13 @@ from yolo9000.media.letterbox import Size
 Pixels = NDArray[np.uint8]
 """An upright picture: uint8 RGB [H, W, 3], contiguous."""
 
-MAX_PIXELS = 175_000_000
-"""Just under the size at which Pillow itself refuses a file."""
+MAX_PIXELS = 400_000_000
+"""Twice what the largest phone cameras take."""
+
+# Pillow refuses twice its own setting, which holds for the whole process. One that the program has chosen stands.
+_PILLOW_DEFAULT = 2**30 // 12
+if Image.MAX_IMAGE_PIXELS == _PILLOW_DEFAULT:
+    Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".jp2", ".png", ".webp", ".avif", ".heic", ".heif"}
@@ -114,7 +119,8 @@ def _decoding() -> Iterator[None]:
     except UnidentifiedImageError:
         raise InputError("not a picture in a format that can be read; save it as JPEG or PNG") from None
     except Image.DecompressionBombError:
-        raise InputError(f"over the limit of {MAX_PIXELS:,} pixels; scale it down or tile it") from None
+        limit = min(MAX_PIXELS, 2 * (Image.MAX_IMAGE_PIXELS or MAX_PIXELS))
+        raise InputError(f"over the limit of {limit:,} pixels; scale it down or tile it") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error) as error:
         raise InputError(f"the picture is damaged or cut short ({error}); copy or save it again") from error
 
