@@ -8,8 +8,10 @@ from pathlib import Path
 from wordtree.errors import TreeError
 
 MIB = 1 << 20
+UNPRINTABLE = r"\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+"""The ranges, for a regular expression, of line breaks, terminal codes, changes of direction and undecoded bytes."""
 _LINE = re.compile(r"\S.*")
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile(f"[{UNPRINTABLE}]")
 
 
 def fold(text: str) -> str:

@@ -41,6 +41,13 @@ def replacing(path: Path) -> Iterator[Path]:
         shutil.rmtree(staging, ignore_errors=True)
 
 
+def is_same_file(first: Path, second: str | os.PathLike[str]) -> bool:
+    """Whether both exist and are one file, under whatever links or spellings. `second` may be any text."""
+    with suppress(OSError, ValueError):
+        return first.samefile(second)
+    return False
+
+
 def remove_leftovers(folder: Path) -> None:
     """Delete what `replacing` left in a process that was killed. No other process may be writing to `folder`."""
     for leftover in folder.glob(f"{_STAGING}*"):

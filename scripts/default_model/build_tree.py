@@ -13,7 +13,7 @@ import wordtree
 from wordtree import WordTree
 from wordtree.builder import ParentOf, splice_out, with_one_child
 from wordtree.label_sets import COCO
-from wordtree.tree import fold
+from wordtree.text import fold
 from wordtree.wordnet import WordNet, open_wordnet
 
 PERSON = COCO["person"]

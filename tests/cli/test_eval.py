@@ -86,3 +86,14 @@ def test_out_does_not_replace_annotations_that_are_called_eval_json(run, data):
     status, _, err = run("--data", "eval.json", "--out", ".")
     assert (status, annotations.read_bytes()) == (1, data.read_bytes())
     assert "not of an earlier report" in err
+
+
+def test_out_does_not_write_through_a_link_to_an_image(run, tmp_path):
+    assert run("--out", "out")[0] == 0
+    image, plot = tmp_path / "0.png", tmp_path / "out/pr.png"
+    before = image.read_bytes()
+    plot.unlink()
+    plot.symlink_to(image)
+    status, _, err = run("--out", "out")
+    assert (status, image.read_bytes()) == (1, before)
+    assert "is a link" in err

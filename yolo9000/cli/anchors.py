@@ -9,7 +9,7 @@ from typing import Annotated
 import tyro
 
 from yolo9000.errors import InputError
-from yolo9000.files import replacing
+from yolo9000.files import is_same_file, replacing
 
 CURVE = range(1, 16)
 MAX_COUNT = 64
@@ -50,7 +50,7 @@ class Command:
             print(summarise(dataset), file=sys.stderr)
             if not dataset.has_boxes:
                 raise InputError(f"{path} has no boxes; anchors need a detection dataset")
-            if self.plot and self.plot.exists() and any(sample.path.samefile(self.plot) for sample in dataset):
+            if self.plot and self.plot.exists() and any(is_same_file(self.plot, sample.path) for sample in dataset):
                 raise InputError(f"--plot {self.plot} is one of the dataset's images; choose another name")
             parts.append(dataset.box_sizes())
         sizes = np.concatenate(parts) * self.imgsz

@@ -35,13 +35,8 @@ class ModelOptions(ModelFiles):
 
     def load(self) -> "Model":
         if self.model and self.model.lower().endswith(".onnx"):
-            if (
-                self.weights
-                or self.names
-                or self.resize
-                or self.device not in (None, "cpu")
-                or self.precision != "auto"
-            ):
+            is_plain = self.device in (None, "cpu") and self.precision == "auto"
+            if self.weights or self.names or self.resize or not is_plain:
                 raise InputError(
                     "an ONNX file runs as it is, on the CPU: drop --weights, --names, --resize, --device, --precision"
                 )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import wordtree
 from yolo9000.darknet.weights import get_weights, write_weights
 from yolo9000.errors import InputError
+from yolo9000.files import is_same_file
 from yolo9000.models.darknet import cfg
 from yolo9000.models.darknet.body import DarknetBody
 from yolo9000.models.darknet.layers import Layer, Region, Softmax, Yolo
@@ -82,7 +83,7 @@ def _check_replaceable(paths: dict[str, Path], inputs: tuple[Path, ...]) -> None
     """Only an earlier export is replaced: a namesake such as obj.data is likely the user's own work."""
     is_export = paths["cfg"].is_file() and paths["cfg"].read_bytes().startswith(MARK.encode())
     for path in filter(Path.exists, paths.values()):
-        if any(map(path.samefile, filter(Path.exists, inputs))):
+        if any(is_same_file(path, file) for file in inputs):
             raise InputError(f"{path} is one of the model's own files: export to another name or folder")
         if not is_export:
             raise InputError(f"{path} exists and is not from an earlier export: choose another name or folder")

@@ -128,6 +128,8 @@ class Report:
 def check_folder(folder: Path) -> None:
     """Refuse a folder in which `Report.save` would replace anything but an earlier report."""
     taken = [folder / name for name in FILES if (folder / name).exists()]
+    if links := [path for path in taken if path.is_symlink()]:  # a report writes none, and they may lead to an input
+        raise InputError(f"{links[0]} is a link to another file; remove it or choose another folder")
     if taken and not ((folder / JSON_FILE).is_file() and is_saved_report(folder / JSON_FILE)):
         raise InputError(f"{taken[0]} exists and is not of an earlier report; remove it or choose another folder")
 

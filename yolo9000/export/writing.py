@@ -15,12 +15,11 @@ from yolo9000.export.description import OUTPUTS, USAGE, Description
 from yolo9000.export.quantise import quantise
 from yolo9000.export.running import OnnxModel
 from yolo9000.export.tracing import trace
-from yolo9000.files import replacing
+from yolo9000.files import is_same_file, replacing
 from yolo9000.inference.classes import ClassList
 from yolo9000.inference.model import Model
 from yolo9000.inference.options import Classes, DetectOptions
 from yolo9000.media.sources import frames
-from yolo9000.results.saving import is_same_file
 
 CALIBRATION_PICTURES = 200
 MAX_SIDE = 16384
@@ -94,7 +93,7 @@ def _check(model: Model, out: Path, shape: tuple[int, int] | None, classes: Clas
     if out.suffix.lower() != ".onnx" or out.is_dir():
         raise InputError(f"{out} is no name for the export: name a file that ends in .onnx")
     inputs = [*model.files, *([Path(classes).expanduser()] if isinstance(classes, str | os.PathLike) else [])]
-    if any(os.path.isfile(path) and is_same_file(out, path) for path in inputs):  # noqa: PTH113
+    if any(is_same_file(out, path) for path in inputs):
         raise InputError(f"{out} is one of this export's inputs: choose another name")
     if shape and not all(1 <= side <= MAX_SIDE for side in shape):
         raise InputError(f"shape must be a width and a height from 1 to {MAX_SIDE}, not {shape}")

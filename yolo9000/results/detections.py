@@ -13,11 +13,12 @@ from PIL import Image
 
 from wordtree import WordTree, resolve_name
 from yolo9000.errors import InputError
+from yolo9000.files import is_same_file
 from yolo9000.media.frame import Frame
 from yolo9000.media.images import Pixels
 from yolo9000.results.drawing import drawn_boxes
 from yolo9000.results.labelled import Labelled, Step
-from yolo9000.results.saving import OutputNames, is_same_file, safe_name, save_picture
+from yolo9000.results.saving import OutputNames, safe_name, save_picture
 
 
 class Detection(NamedTuple):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 
+from wordtree.text import UNPRINTABLE
 from yolo9000.errors import InputError
 from yolo9000.files import replacing
 from yolo9000.media.images import Pixels, swap_red_and_blue
@@ -18,7 +19,7 @@ PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 _JPEG = [cv2.IMWRITE_JPEG_QUALITY, 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
 _SETTINGS = {".jpg": _JPEG, ".jpeg": _JPEG, ".webp": [cv2.IMWRITE_WEBP_QUALITY, 92]}
 _MAX_NAME_BYTES = 200  # File systems allow 255; the rest is for numbers and a suffix.
-_UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069/\\:*?"<>|]|^[.\- ]|[. ]$')
+_UNSAFE = re.compile(rf'[{UNPRINTABLE}/\\:*?"<>|]|^[.\- ]|[. ]$')
 _WINDOWS_DEVICE = re.compile(r"(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))", re.IGNORECASE)
 
 
@@ -26,11 +27,6 @@ def safe_name(text: str) -> str:
     """`text` as one visible file name that any system accepts. Letters of every script are kept."""
     name = _UNSAFE.sub("_", _shortened(text))
     return f"_{name}" if not name or _WINDOWS_DEVICE.match(name) else name
-
-
-def is_same_file(first: Path, second: Path) -> bool:
-    """Whether both exist and are one file, under whatever links or spellings."""
-    return first.exists() and second.exists() and first.samefile(second)
 
 
 def save_picture(pixels: Pixels, path: Path) -> None:
@@ -41,12 +37,8 @@ def save_picture(pixels: Pixels, path: Path) -> None:
     is_encoded, encoded = cv2.imencode(suffix, swap_red_and_blue(pixels), _SETTINGS.get(suffix, []))
     if not is_encoded:
         raise InputError(f"{path}: this format cannot hold {pixels.shape[1]} x {pixels.shape[0]} pixels; use .png")
-    try:
-        with replacing(path) as temporary:
-            temporary.write_bytes(encoded.data)
-    except OSError as error:
-        error.filename = path  # Not the temporary one, and a full disk names none.
-        raise
+    with replacing(path) as temporary:
+        temporary.write_bytes(encoded.data)
 
 
 class OutputNames:

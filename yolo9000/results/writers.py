@@ -6,11 +6,12 @@ from io import FileIO
 from pathlib import Path
 
 from yolo9000.errors import InputError
+from yolo9000.files import is_same_file
 from yolo9000.media.listing import MEDIA_SUFFIXES
 from yolo9000.media.video import VideoWriter
 from yolo9000.results.detections import Detections
 from yolo9000.results.labelled import Labelled
-from yolo9000.results.saving import PICTURE_SUFFIXES, OutputNames, is_same_file
+from yolo9000.results.saving import PICTURE_SUFFIXES, OutputNames
 
 
 class JsonLinesWriter:
