@@ -121,6 +121,14 @@ void gate_channels(On on, Tensor map, Tensor reduce, Tensor reduce_bias, Tensor 
               read.vectors<1>("expand_bias", expand_bias, {w.size[1]}), y);
 }
 
+template <class On>
+std::pair<float, int> quantise(On on, Tensor map, uint8_t border, Tensor levels) {
+  const Arguments read(on);
+  const auto x = read.vectors<3>("map", map, {kAny, kAny, kAny});
+  const Shape<3> shape{x.size[0] + 2 * border, x.size[1] + 2 * border, x.size[2]};
+  return without_gil(yolo9000::quantise<On>, on, x, border, read.output<uint8_t, 3>("levels", levels, shape));
+}
+
 #ifdef WITH_CUDA
 void nms_sorted(Gpu on, Tensor boxes, Tensor order, double iou, Tensor groups, Tensor workspace, Tensor kept) {
   const Arguments read(on);
@@ -154,6 +162,7 @@ void add_cpu(py::module_& module, const char* name) {
   module.def("nms", checked::nms<Cpu<Set>>);
   module.def("softmax_mass", checked::softmax_mass<Cpu<Set>>);
   module.def("gate_channels", checked::gate_channels<Cpu<Set>>);
+  module.def("quantise", checked::quantise<Cpu<Set>>);
   module.def("winograd_spread", checked::winograd_spread<Cpu<Set>>);
   module.def("winograd_collect", checked::winograd_collect<Cpu<Set>>);
 }

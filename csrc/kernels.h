@@ -4,6 +4,8 @@
 // specialises these templates for its own kind of place.
 #pragma once
 
+#include <utility>
+
 #include "common/tensor.h"
 
 namespace yolo9000 {
@@ -47,7 +49,7 @@ void tree_descend_linear(On on, Floats<2> features, Floats<3> weight, Floats<2> 
 template <class On>
 int64_t nms(On on, Floats<2> boxes, Floats<1> scores, double iou, Indices<1> groups, Array<int64_t, 1> indices);
 
-// CPU only, as are the next three.
+// CPU only, as are the next four.
 template <class On>
 void softmax_mass(On on, Floats<2> logits, Indices<1> order, Indices<2> spans, Array<float, 2> mass);
 
@@ -62,6 +64,10 @@ void winograd_collect(On on, Floats<4> tiles, Floats<1> bias, float slope, Resul
 template <class On>
 void gate_channels(On on, Floats<3> map, Floats<2> reduce, Floats<1> reduce_bias, Floats<2> expand,
                    Floats<1> expand_bias, Results<3> gated);
+
+// Both are contiguous, with a multiple of 16 channels. Returns the step and the level of zero.
+template <class On>
+std::pair<float, int> quantise(On on, Floats<3> map, int64_t border, Array<uint8_t, 3> levels);
 
 // Sets `kept` for each box. `order` lists the boxes by group and then best first, and `groups` is in that order.
 // `workspace` holds N / 32 + 2 zeros.

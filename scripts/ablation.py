@@ -59,7 +59,7 @@ def run_arm(arm: str, voc_path: Path, val: Path, work: Path, seed: int) -> dict[
     }
     with distributed.join(None) as world:
         fit(resolve(given), world, [detection], labelled, None)
-    report = yolo9000.evaluate(yolo9000.load(out), val, coco=False)
+    report = yolo9000.evaluate(yolo9000.load(out, precision="fp32"), val, coco=False)
     return {row["name"]: 100 * row["voc07_ap50"] for row in report.per_class()}
 
 

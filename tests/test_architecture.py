@@ -9,8 +9,6 @@ ROOT = Path(__file__).resolve().parents[1]
 ROWS = re.findall(r"(?m)^\| (\d+) \| ([^|]+) \|", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
 LAYERS = {part: int(layer) for layer, cell in ROWS for part in re.findall(r"`(\w+)(?:/|\.pyi?)`", cell)}
 WITHOUT_TORCH = {"data", "media", "results"}
-UPWARD = {("darknet/writing.py", "inference")}
-"""Breaches that are still to be mended. This one names `Model` in an annotation."""
 
 
 def imports(file):
@@ -47,7 +45,7 @@ def test_imports_run_down_the_layers():
         for used in parts_used(file) - {part}
         if LAYERS[used] >= LAYERS[part]
     }
-    assert upward == UPWARD
+    assert upward == set()
 
 
 def test_pixels_datasets_and_results_need_no_torch():

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from yolo9000.errors import InputError
 
 if TYPE_CHECKING:
-    from yolo9000.darknet import export_darknet
     from yolo9000.evaluation import evaluate
-    from yolo9000.export import OnnxModel, export_onnx
+    from yolo9000.export.darknet import export_darknet
+    from yolo9000.export.onnx import OnnxModel, export_onnx
     from yolo9000.finetuning.run import finetune
     from yolo9000.inference.model import Model, load
     from yolo9000.results import Classification, Detections
@@ -38,10 +38,10 @@ _HOMES = {
     "Classification": "results",
     "Detections": "results",
     "Model": "inference.model",
-    "OnnxModel": "export",
+    "OnnxModel": "export.onnx",
     "evaluate": "evaluation",
-    "export_darknet": "darknet",
-    "export_onnx": "export",
+    "export_darknet": "export.darknet",
+    "export_onnx": "export.onnx",
     "finetune": "finetuning.run",
     "load": "inference.model",
     "train": "training.trainer",

@@ -1,4 +1,4 @@
-"""Choosing where a network runs, and in what precision."""
+"""Choosing where a network runs, and learning what that device can do."""
 
 import torch
 
@@ -25,12 +25,3 @@ def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
     return bool(torch.cpu.get_capabilities().get("avx512_bf16")) and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-
-
-def inference_dtype(precision: str, device: torch.device) -> torch.dtype:
-    """`precision` is fp32, bf16, or auto for bf16 where the hardware has it."""
-    if precision not in ("auto", "fp32", "bf16"):
-        raise InputError(f"precision must be auto, fp32 or bf16, not {precision!r}")
-    if precision == "bf16" and not has_bf16(device):
-        raise InputError(f"this {device.type} does not compute in bf16: use precision auto or fp32")
-    return torch.bfloat16 if precision != "fp32" and has_bf16(device) else torch.float32

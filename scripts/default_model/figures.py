@@ -34,7 +34,8 @@ def boxed_at_defaults(model: yolo9000.Model, dataset: Dataset, kind: str) -> tup
 
 
 def main(imagenet_val: Path, coco_val: Path) -> None:
-    model, imagenet, rng = yolo9000.load(), open_dataset(imagenet_val, "val"), np.random.default_rng(1)
+    model = yolo9000.load(precision="fp32")
+    imagenet, rng = open_dataset(imagenet_val, "val"), np.random.default_rng(1)
     rows = ((name, *boxed_at_defaults(model, imagenet, kind)) for name, kind in KINDS.items())
     print_table(["kind", "images", "boxed", "boxed and named as that kind"], rows)
 

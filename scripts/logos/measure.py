@@ -5,6 +5,7 @@ python -m scripts.logos.measure runs/logos flickrlogos27 --negatives voc07 --pla
 
 import time
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from statistics import median
 
@@ -41,7 +42,8 @@ def main(run: Path, flickr: Path, /, negatives: Path, plain: Path) -> None:
     val, others = gather(Options(data=[flickr], out=run)).val, open_dataset(negatives, "train")
     assert val is not None
     with_logo = right([sample.path for sample in val], [val.classes[sample.labels[0]] for sample in val])
-    without = right([others[row].path for row in range(NEGATIVES)], [None] * NEGATIVES)
+    empty = list(islice(others, NEGATIVES))
+    without = right([sample.path for sample in empty], [None] * len(empty))
     balanced = (with_logo.mean(0) + without.mean(0)) / 2
     chosen = int(balanced.argmax())
     threshold = THRESHOLDS[chosen]

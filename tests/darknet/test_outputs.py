@@ -10,9 +10,9 @@ from torchvision.ops import box_convert
 
 import yolo9000
 from yolo9000 import InputError, ops
-from yolo9000.darknet import export_darknet
 from yolo9000.darknet.reading import read_net, read_spec
 from yolo9000.darknet.weights import get_weights, write_weights
+from yolo9000.export.darknet import export_darknet
 from yolo9000.inference.options import Classify, Detect
 from yolo9000.media.images import read_image
 from yolo9000.models.darknet import layers, modules

@@ -7,9 +7,9 @@ import torch
 import yolo9000
 from wordtree import WordTree
 from yolo9000 import InputError
-from yolo9000.darknet import export_darknet
 from yolo9000.darknet.reading import read_net
 from yolo9000.darknet.weights import get_weights, read_weights, write_weights
+from yolo9000.export.darknet import export_darknet
 from yolo9000.models.classifiers import LinearClassifier, Picks, SigmoidClassifier
 from yolo9000.models.darknet.architectures import ARCHITECTURES
 from yolo9000.models.darknet.fitting import describe

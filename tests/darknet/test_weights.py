@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 import yolo9000
 from yolo9000 import InputError
-from yolo9000.darknet import export_darknet, read_darknet
+from yolo9000.darknet import read_darknet
 from yolo9000.darknet.reading import read_net
 from yolo9000.darknet.weights import get_weights, read_weights, write_weights
+from yolo9000.export.darknet import export_darknet
 from yolo9000.models.checkpoint import Checkpoint, own_weights
 
 from ..capped import disk_full_after

@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,7 @@ from wordtree import WordTree
 from yolo9000.devices import has_bf16
 from yolo9000.engine import Engine, convolutions
 from yolo9000.engine.graphs import PLAIN_CALLS
+from yolo9000.engine.precision import BF16, FP32, MIXED
 from yolo9000.models.ensemble import Ensemble
 from yolo9000.models.network import Network
 from yolo9000.models.spec import Spec
@@ -77,18 +79,20 @@ def values(ensemble, predictions):
 @given(shape=st.tuples(st.integers(1, 2), st.sampled_from([64, 32, 96]), st.sampled_from([96, 32])))
 def test_fp32_gives_what_the_network_gives(ensemble, shape):
     pixels = noise(*shape)
-    found, expected = Engine(ensemble, torch.float32)(pixels), ensemble(torch.from_numpy(pixels))
+    found, expected = Engine(ensemble, FP32)(pixels), ensemble(torch.from_numpy(pixels))
     torch.testing.assert_close(values(ensemble, found), values(ensemble, expected), atol=2e-4, rtol=2e-4)
 
 
-@pytest.mark.parametrize("onednn", [True, False], ids=["x86", "as on a GPU or Arm"])
-def test_bf16_stays_close_and_leaves_the_network_alone(ensemble, onednn, monkeypatch):
+@pytest.mark.parametrize(
+    ("arithmetic", "onednn"), [(BF16, True), (MIXED, True), (BF16, False)], ids=["bf16", "mixed", "GPU's"]
+)
+def test_fewer_bits_stay_close_and_leave_the_network_alone(ensemble, arithmetic, onednn, monkeypatch):
     if onednn and not has_bf16(CPU):
         pytest.skip("needs a CPU with bf16")
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: onednn)
     pixels = noise(1, 64, 96)
     before = values(ensemble, ensemble(torch.from_numpy(pixels)))
-    predictions = Engine(ensemble, torch.bfloat16)(pixels)
+    predictions = Engine(ensemble, arithmetic)(pixels)
     assert all(raw.dtype == torch.float32 for raw in predictions[0].raw)
     torch.testing.assert_close(values(ensemble, predictions), before, atol=0.15, rtol=0.1)
     torch.testing.assert_close(values(ensemble, ensemble(torch.from_numpy(pixels))), before, atol=0, rtol=0)
@@ -99,7 +103,7 @@ def test_wide_layers_take_winograds_way_on_large_maps_only(monkeypatch):
         pytest.skip("needs an x86 CPU with AVX2")
     sides, spread = [], convolutions.winograd.spread
     monkeypatch.setattr(convolutions.winograd, "spread", lambda x: sides.append(x.shape[1]) or spread(x))
-    Engine(trained(SPECS["darknet"]), torch.float32)(noise(1, 64, 64))
+    Engine(trained(SPECS["darknet"]), FP32)(noise(1, 64, 64))
     assert sides == [16]  # the other wide layer has 8 x 8 cells
 
 
@@ -123,17 +127,36 @@ def test_threads_may_share_a_model_from_its_first_call():
     assert all(record["detections"] for record in found)
 
 
-def test_bf16_is_the_default_only_where_the_hardware_has_it(tiny_checkpoint, monkeypatch):
-    def dtype(**options):
-        return yolo9000.load(tiny_checkpoint, device="cpu", **options).dtype
+def test_a_model_that_has_run_can_be_sent_to_another_process(tiny_checkpoint):
+    model = yolo9000.load(tiny_checkpoint)
+    found = model.detect(noise(64, 64), conf=0.01).to_dict()
+    assert pickle.loads(pickle.dumps(model)).detect(noise(64, 64), conf=0.01).to_dict() == found
 
-    monkeypatch.setattr("yolo9000.devices.has_bf16", lambda _: True)
-    assert (dtype(), dtype(precision="fp32")) == (torch.bfloat16, torch.float32)
-    monkeypatch.setattr("yolo9000.devices.has_bf16", lambda _: False)
-    assert dtype() == torch.float32
-    for precision in ("bf16", "int8"):
-        with pytest.raises(yolo9000.InputError, match="auto"):
-            dtype(precision=precision)
+
+def test_fewer_bits_are_the_default_only_where_the_hardware_has_them(tiny_checkpoint, monkeypatch):
+    def arithmetic(**options):
+        return yolo9000.load(tiny_checkpoint, device="cpu", **options).arithmetic
+
+    monkeypatch.setattr("yolo9000.engine.precision.has_bf16", lambda _: True)
+    assert (arithmetic(), arithmetic(precision="bf16"), arithmetic(precision="fp32")) == (MIXED, BF16, FP32)
+    monkeypatch.setattr("yolo9000.engine.precision.has_bf16", lambda _: False)
+    assert arithmetic() == FP32
+    for precision in ("bf16", "fp8"):
+        with pytest.raises(yolo9000.InputError, match="one of auto, fp32, not"):
+            arithmetic(precision=precision)
+
+
+@pytest.mark.skipif(not has_bf16(CPU), reason="needs a CPU with bf16")
+@pytest.mark.parametrize("stride", [1, 2])
+@torch.no_grad()
+def test_an_int8_layer_is_close_for_each_picture_whatever_its_neighbours(stride):
+    torch.manual_seed(0)
+    conv = nn.Conv2d(48, 32, 3, stride, padding=1)
+    layer = convolutions.fused_conv(conv, None, nn.SiLU(), MIXED)
+    x = torch.stack([torch.randn(48, 9, 12), torch.rand(48, 9, 12) * 100, torch.zeros(48, 9, 12)]).bfloat16()
+    assert isinstance(layer, convolutions.Int8Conv)
+    for found, expected in zip(layer(x), nn.functional.silu(conv(x.float())), strict=True):
+        assert (found - expected).norm() < 0.025 * expected.norm()
 
 
 def test_a_detection_imports_neither_timm_nor_torchvision():
@@ -147,8 +170,8 @@ def test_a_detection_imports_neither_timm_nor_torchvision():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_replayed_graphs_give_each_picture_its_own_result(ensemble):
     on_gpu = replace(ensemble, networks=[trained(ensemble.networks[0].spec).networks[0].cuda()])
-    engine = Engine(on_gpu, torch.float32)
+    engine = Engine(on_gpu, FP32)
     batches = [noise(1, side, 64) // divisor for divisor in range(1, PLAIN_CALLS + 4) for side in (64, 96)]
     for pixels, found in zip(batches, list(map(engine, batches)), strict=True):
         expected = values(ensemble, ensemble(torch.from_numpy(pixels)))
-        torch.testing.assert_close(values(on_gpu, found), expected, atol=0.03, rtol=0.03)  # cuDNN may use TF32
+        torch.testing.assert_close(values(on_gpu, found), expected, atol=0.03, rtol=0.03)  # timm may use TF32

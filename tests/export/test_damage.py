@@ -7,8 +7,8 @@ import pytest
 
 import yolo9000
 from wordtree import WordTree
-from yolo9000.export import writing
-from yolo9000.export.description import Description
+from yolo9000.export.onnx import writing
+from yolo9000.export.onnx.description import Description
 
 from ..capped import disk_full_after
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from yolo9000.export import framing
+from yolo9000.export.onnx import framing
 from yolo9000.media.letterbox import Letterbox
 
 FITS = {

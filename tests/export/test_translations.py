@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from timm.layers import Conv2dSame
 
 from yolo9000 import ops
-from yolo9000.export.layers import substitute
-from yolo9000.export.operators import OPSET, TRANSLATIONS
+from yolo9000.export.onnx.layers import substitute
+from yolo9000.export.onnx.operators import OPSET, TRANSLATIONS
 
 LAYOUT = ops.TreeLayout([-1, -1, 0, 0, 0, 0, 0, 1, 3, 3, 7, 7, 7, 9, 9])  # uneven, with an only child
 seeds, counts = st.integers(0, 2**31), st.integers(0, 60)

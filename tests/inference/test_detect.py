@@ -23,7 +23,7 @@ DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 @pytest.fixture(scope="module", params=DEVICES)
 def model(tiny_checkpoint, request):
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        yield yolo9000.load(tiny_checkpoint, device=request.param)
+        yield yolo9000.load(tiny_checkpoint, device=request.param, precision="fp32")
 
 
 def noise(seed, height=64, width=64):
@@ -91,7 +91,7 @@ def test_hier_moves_labels_along_their_paths(model):
 def test_a_stop_hides_what_is_beneath_it_unless_asked(model):
     node = next(node for node in model.detect(noise(1), conf=0.05, hier=0).nodes if model.tree.parents[node] >= 0)
     root = model.tree.path(node)[0]
-    stopped = yolo9000.load(model.files[0], device=model.device)
+    stopped = yolo9000.load(model.files[0], device=model.device, precision="fp32")
     stopped.network.spec = replace(stopped.network.spec, stops=[model.tree.ids[root]])
     found = stopped.detect(noise(1), conf=0.05, hier=0).under(model.tree.ids[root])
     assert set(found.nodes.tolist()) == {root}
@@ -117,6 +117,15 @@ def test_max_det_keeps_the_best_of_each_picture(model):
     pictures = [noise(0), noise(1)]
     few, many = (model.detect(pictures, conf=0.01, max_det=limit, batch=2) for limit in (3, 300))
     assert [found.scores.tolist() for found in few] == [found.scores[:3].tolist() for found in many]
+
+
+def test_running_out_of_memory_says_what_to_lower(model, monkeypatch):
+    def exhaust(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr("yolo9000.models.network.Network.forward", exhaust)
+    with pytest.raises(InputError, match=r"lower batch \(now 5\) or imgsz"):
+        model.detect([noise(0)] * 5, batch=5)
 
 
 def test_classes_keep_the_lists_own_names(model, tmp_path):

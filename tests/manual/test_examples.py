@@ -25,6 +25,7 @@ NOT_RUN = {
     "scripts/test": "installs the package and runs these tests",
     "cd exported && darknet ": "needs Darknet",
     "python -m scripts.logos.measure ": "a benchmark, which needs hundreds of pictures",
+    "python -m scripts.benchmarks.": "a benchmark, which needs its peers and takes minutes",
 }
 OTHER_LANGUAGES = {"json", "kotlin", "text"}
 

@@ -43,7 +43,7 @@ class Command(DetectOptions, ModelOptions):
         return yolo9000.export_onnx(self.load(), self.out, shape=_size(self.shape), **options)
 
     def _darknet(self) -> list[Path]:
-        from yolo9000.darknet import export_darknet
+        from yolo9000.export.darknet import export_darknet
 
         for name in (*BUILT_IN, "shape", "int8", "calibration"):
             if getattr(self, name) != getattr(Command, name):

@@ -31,7 +31,7 @@ class ModelOptions(ModelFiles):
     device: Annotated[str | None, tyro.conf.arg(metavar="DEVICE")] = None
     """Such as cpu or cuda:1. By default, a GPU if there is one."""
     precision: Precision = "auto"
-    """auto computes in bf16 where the hardware has it, which is faster; fp32 is exact."""
+    """fp32 is exact; mixed is bf16 with some layers in int8. By default the fastest that the hardware has."""
 
     def load(self) -> "Model":
         if self.model and self.model.lower().endswith(".onnx"):

@@ -10,35 +10,39 @@ from torch import nn
 
 from yolo9000.engine.convolutions import ACTIVATIONS, fused_conv
 from yolo9000.engine.layers import FASTER, NativeGate, PackedLinear
+from yolo9000.engine.precision import FP32, Arithmetic
 from yolo9000.models.backbones import TimmBackbone
+from yolo9000.models.darknet.fitting import is_darknet
 from yolo9000.models.network import Network
 from yolo9000.models.parts import Gate
 
 
 @torch.no_grad()
-def fuse(network: Network, dtype: torch.dtype) -> Network:
-    """The body computes in `dtype`. The heads stay in fp32, since a box's position needs more than eight bits."""
+def fuse(network: Network, arithmetic: Arithmetic) -> Network:
+    """The body computes in `arithmetic`. The heads stay in fp32, since a box's position needs more than eight bits."""
     fused = _with_children(network, dict(network.named_children()))
-    fused.body = _fused(network.body, dtype)
-    fused.box_heads = _fused(network.box_heads, torch.float32)
+    if is_darknet(network.spec):  # int8 has not been measured on the large published weights
+        arithmetic = arithmetic._replace(int8=False)
+    fused.body = _fused(network.body, arithmetic)
+    fused.box_heads = _fused(network.box_heads, FP32)
     return fused
 
 
-def _fused(module: nn.Module, dtype: torch.dtype) -> Any:
+def _fused(module: nn.Module, arithmetic: Arithmetic) -> Any:
     if isinstance(module, TimmBackbone):  # what its code does with its layers is not known here
         return copy.deepcopy(module).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     if type(module) is nn.Conv2d:
-        return fused_conv(module, None, None, dtype)
+        return fused_conv(module, None, None, arithmetic)
     if type(module) is nn.Linear:
-        return PackedLinear(module, dtype)
+        return PackedLinear(module, arithmetic.dtype)
     if isinstance(module, Gate) and NativeGate.suits(module):
-        return NativeGate(module, dtype)
+        return NativeGate(module, arithmetic.dtype)
     if isinstance(module, nn.Sequential):
-        return _with_children(module, dict(_fused_in_order(module, dtype)))
-    return _with_children(module, {name: _fused(child, dtype) for name, child in module.named_children()})
+        return _with_children(module, dict(_fused_in_order(module, arithmetic)))
+    return _with_children(module, {name: _fused(child, arithmetic) for name, child in module.named_children()})
 
 
-def _fused_in_order(layers: nn.Sequential, dtype: torch.dtype) -> Iterator[tuple[str, nn.Module]]:
+def _fused_in_order(layers: nn.Sequential, arithmetic: Arithmetic) -> Iterator[tuple[str, nn.Module]]:
     waiting = deque((name, layer) for name, layer in layers.named_children() if not isinstance(layer, nn.Identity))
 
     def take(kinds: type | tuple[type, ...]) -> Any:
@@ -47,9 +51,9 @@ def _fused_in_order(layers: nn.Sequential, dtype: torch.dtype) -> Iterator[tuple
     while waiting:
         name, layer = waiting.popleft()
         if type(layer) is nn.Conv2d:
-            yield name, fused_conv(layer, take(nn.BatchNorm2d), take(ACTIVATIONS), dtype)
+            yield name, fused_conv(layer, take(nn.BatchNorm2d), take(ACTIVATIONS), arithmetic)
         else:
-            yield name, _fused(layer, dtype)
+            yield name, _fused(layer, arithmetic)
 
 
 def _with_children(module: nn.Module, children: dict[str, Any]) -> Any:

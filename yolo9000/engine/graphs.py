@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
 
 import torch
@@ -12,6 +13,10 @@ Output = TypeVar("Output")
 PLAIN_CALLS = 2
 """A shape is recorded after so many calls. They choose cuDNN's kernels, and spare a single photo the cost."""
 MOST_GRAPHS = 64
+MOST_VALUES = 3 * 2**20
+"""A graph keeps its memory for good, and a larger input hides the launches anyway."""
+
+_RECORDING = threading.Lock()  # a recording begins by waiting for the whole device, which would break any other
 
 
 class _Recording(NamedTuple, Generic[Output]):
@@ -23,22 +28,25 @@ class _Recording(NamedTuple, Generic[Output]):
 class Replayed(Generic[Output]):
     """`function` of one tensor on a GPU, replayed for shapes that recur. It must never wait for the device.
 
-    A replay overwrites the last one's output, so callers get what `clone` makes of it.
+    A replay overwrites the last one's output, so callers get what `clone` makes of it. The graphs never run at once,
+    so they share one pool of memory, which needs them to share a stream too.
     """
 
-    def __init__(self, function: Callable[[Tensor], Output], clone: Callable[[Output], Output]) -> None:
+    def __init__(
+        self, function: Callable[[Tensor], Output], clone: Callable[[Output], Output], device: torch.device
+    ) -> None:
         self._function, self._clone = function, clone
         self._calls: Counter[torch.Size] = Counter()
         self._recordings: dict[torch.Size, _Recording[Output]] = {}
-        self._lock = threading.Lock()
+        self._lock, self._stream = threading.Lock(), torch.cuda.Stream(device)
 
     def __call__(self, x: Tensor) -> Output:
         with self._lock, torch.cuda.device(x.device):
             self._calls[x.shape] += 1
+            if self._calls[x.shape] == PLAIN_CALLS + 1 and x.numel() <= MOST_VALUES:
+                self._record(x.clone())
             if x.shape not in self._recordings:
-                if self._calls[x.shape] <= PLAIN_CALLS or len(self._recordings) >= MOST_GRAPHS:
-                    return self._function(x)
-                self._recordings[x.shape] = self._record(x.clone())
+                return self._function(x)
             graph, recorded_input, output = self._recordings[x.shape]
             recorded_input.copy_(x)
             graph.replay()
@@ -46,12 +54,14 @@ class Replayed(Generic[Output]):
             torch.cuda.current_stream().synchronize()  # the next caller may be on another stream
             return output
 
-    def _record(self, x: Tensor) -> _Recording[Output]:
-        """All graphs share one pool of memory, since they never run at once."""
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-        pool = next((each.graph.pool() for each in self._recordings.values()), None)
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
+    def _record(self, x: Tensor) -> None:
+        """Any other thread of the program can spoil a recording. That shape then goes on without one."""
+        if len(self._recordings) >= MOST_GRAPHS:
+            return
+        graph, pool = torch.cuda.CUDAGraph(), next((each.graph.pool() for each in self._recordings.values()), None)
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with _RECORDING, torch.cuda.stream(self._stream), suppress(RuntimeError):
             self._function(x)  # libraries make their handles and workspaces for each thread and stream
-        with torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
-            return _Recording(graph, x, self._function(x))
+            with torch.cuda.graph(graph, pool, self._stream, capture_error_mode="thread_local"):
+                output = self._function(x)
+            self._recordings[x.shape] = _Recording(graph, x, output)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from yolo9000.engine.fusing import fuse
 from yolo9000.engine.graphs import Replayed
+from yolo9000.engine.precision import Arithmetic
 from yolo9000.errors import InputError
 from yolo9000.memory import keep_freed_memory
 from yolo9000.models.backbones import TimmBackbone
@@ -18,14 +19,15 @@ from yolo9000.models.network import Predictions
 class Engine:
     """Fast copies of an ensemble's networks, as they are now. Threads may share it."""
 
-    def __init__(self, ensemble: Ensemble, dtype: torch.dtype) -> None:
+    def __init__(self, ensemble: Ensemble, arithmetic: Arithmetic) -> None:
         keep_freed_memory()
         first = ensemble.networks[0]
         self._device = first.anchors.device
-        self._fused = replace(ensemble, networks=[fuse(network, dtype) for network in ensemble.networks])
+        self._fused = replace(ensemble, networks=[fuse(network, arithmetic) for network in ensemble.networks])
         # A classifier copies its one box from the host, and timm's own code might do anything.
         is_recordable = first.spec.anchors and not isinstance(first.body.backbone, TimmBackbone)
-        self._run = Replayed(self._fused, _cloned) if self._device.type == "cuda" and is_recordable else self._fused
+        replays = self._device.type == "cuda" and is_recordable
+        self._run = Replayed(self._fused, _cloned, self._device) if replays else self._fused
 
     @torch.inference_mode()
     def __call__(self, pixels: np.ndarray) -> list[Predictions]:

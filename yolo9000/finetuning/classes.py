@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import wordtree
 from wordtree import TreeError, UnknownName, WordTree
 from wordtree.naming import SYNSET_ID
-from wordtree.tree import fold
+from wordtree.text import fold
 from yolo9000.data import Dataset
 from yolo9000.data.labels import NEW
 from yolo9000.errors import InputError

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 
@@ -37,7 +38,7 @@ class ClassList:
     def parse(cls, tree: WordTree, classes: Classes) -> "ClassList":
         """From a label set's name, a file, a string with commas, a list, or a mapping from shown names to nodes."""
         if isinstance(classes, str) and classes.lower() in wordtree.LABEL_SETS:
-            classes = _label_set(tree, classes.lower())
+            return _label_set(tree, classes.lower())
         if isinstance(classes, str | PathLike) and str(classes).lower().endswith(".map"):
             return cls.of_nodes(tree, list(dict.fromkeys(wordtree.read_map(Path(classes).expanduser(), tree))))
         if isinstance(classes, Mapping):
@@ -54,11 +55,13 @@ class ClassList:
         return cls(tree, names, nodes)
 
 
-def _label_set(tree: WordTree, name: str) -> Mapping[str, str]:
+@lru_cache(maxsize=8)
+def _label_set(tree: WordTree, name: str) -> ClassList:
+    """Kept, since a thousand classes take longer to list than a picture takes to detect."""
     classes = wordtree.label_set(name)
     if lacking := [shown for shown, node_id in classes.items() if node_id not in tree]:
         raise InputError(f"the model lacks {len(lacking)} of {name}'s classes, such as {lacking[0]!r}: name its own")
-    return classes
+    return ClassList.parse(tree, classes)
 
 
 def _words(classes: str | PathLike[str] | Sequence[str]) -> list[str]:

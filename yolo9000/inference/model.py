@@ -12,14 +12,14 @@ import torch
 
 from wordtree import WordTree
 from yolo9000.darknet import is_darknet_model, read_darknet
-from yolo9000.devices import choose_device, inference_dtype
-from yolo9000.engine import Engine
+from yolo9000.devices import choose_device
+from yolo9000.engine import Engine, choose_arithmetic
 from yolo9000.errors import InputError
 from yolo9000.inference.classes import ClassList
 from yolo9000.inference.options import Classes, Classify, Detect, DetectOptions, Precision
 from yolo9000.inference.parts import Part, best_guesses, joined
 from yolo9000.inference.selection import Found
-from yolo9000.inference.streaming import Pictures, progress_bar, stream_answers  # noqa: F401 - for export.running
+from yolo9000.inference.streaming import Pictures, stream_answers
 from yolo9000.media.letterbox import Fitting, Letterbox
 from yolo9000.media.sources import ErrorHandler, Frames, frames
 from yolo9000.models.checkpoint import Checkpoint, locate
@@ -45,7 +45,7 @@ def load(
 
     A Darknet model is a .cfg file or a name such as "yolov3", with its `weights`, and with `names` if its classes do
     not lie near. `resize` overrides how pictures are fitted to the input. It runs on a GPU if there is one, unless
-    `device` says otherwise, and in bf16 where the hardware has that, unless `precision` is "fp32".
+    `device` says otherwise, and in the fastest arithmetic that it has, unless `precision` is "fp32".
     """
     where = choose_device(device)
     if resize not in (None, *get_args(Resize)):
@@ -77,7 +77,7 @@ class Model:
         self.network, self.grafts = networks[0], networks[1:]
         self.predict = Ensemble.of(networks)
         """The networks as they were trained, for exporting. Pictures go through the engine's copies."""
-        self.dtype = inference_dtype(precision, self.device)
+        self.arithmetic = choose_arithmetic(precision, self.device)
         self.tree = reduce(WordTree.merged, (each.spec.tree for each in networks))
         self._parts = [Part(network, self.tree), *(Part(graft, self.tree, network) for graft in grafts)]
         self.can_detect = bool(network.spec.anchors)
@@ -89,6 +89,10 @@ class Model:
     def __repr__(self) -> str:
         kind = "detector" if self.can_detect else "classifier"
         return f"<yolo9000 {kind} on {self.network.spec.backbone}: {len(self.tree):,} nodes, {self.device}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Packed weights and CUDA graphs cannot be copied, so a copy makes its own."""
+        return {name: value for name, value in vars(self).items() if name != "_engine"}
 
     @property
     def device(self) -> torch.device:
@@ -227,7 +231,7 @@ class Model:
 
     @cached_property
     def _engine(self) -> Engine:
-        return Engine(self.predict, self.dtype)
+        return Engine(self.predict, self.arithmetic)
 
     @cached_property
     def _leaves(self) -> ClassList:

@@ -6,10 +6,9 @@ from os import PathLike
 from typing import Literal
 
 from yolo9000.errors import InputError
+from yolo9000.models.spec import MAX_SIDE
 
-MAX_IMGSZ = 4096
-
-Precision = Literal["auto", "fp32", "bf16"]
+Precision = Literal["auto", "fp32", "bf16", "mixed"]
 Classes = str | PathLike[str] | Sequence[str] | Mapping[str, str]
 
 
@@ -61,5 +60,5 @@ class Classify:
 
 
 def check_imgsz(imgsz: int) -> None:
-    if imgsz % 32 or not 32 <= imgsz <= MAX_IMGSZ:
-        raise InputError(f"imgsz must be a multiple of 32 from 32 to {MAX_IMGSZ}, such as 416, not {imgsz}")
+    if imgsz % 32 or not 32 <= imgsz <= MAX_SIDE:
+        raise InputError(f"imgsz must be a multiple of 32 from 32 to {MAX_SIDE}, such as 416, not {imgsz}")

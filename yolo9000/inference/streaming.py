@@ -17,6 +17,8 @@ from yolo9000.media.sources import READ_AHEAD, Frame, Frames
 Predicted = TypeVar("Predicted")
 Pictures = list[tuple[Frame, Letterbox]]
 GPU_BATCH = 16
+CPU_PIXELS = 2**19
+"""The most in one step on a CPU. The maps of more would leave its caches, and cost more than the batch saves."""
 
 
 def stream_answers(
@@ -44,7 +46,7 @@ def stream_answers(
                 by_shape[letterbox.pixels.shape].append(place)
             results: dict[int, tuple[Any, ...]] = {}
             with torch.inference_mode():
-                for places in by_shape.values():
+                for places in _steps(by_shape, on_gpu):
                     pictures = [window[place] for place in places]
                     predicted = predict(_stacked([letterbox.pixels for _, letterbox in pictures]))
                     answers = zip(*(answer(predicted, pictures) for answer in answerers), strict=True)
@@ -56,6 +58,12 @@ def stream_answers(
 def progress_bar(source: Frames, wanted: bool) -> tqdm:
     shown = wanted and source.kind != "image"
     return tqdm(total=source.total if shown else None, disable=not shown, unit="image", leave=False)
+
+
+def _steps(by_shape: dict[tuple[int, ...], list[int]], on_gpu: bool) -> Iterator[list[int]]:
+    for (height, width, _), places in by_shape.items():
+        most = len(places) if on_gpu else max(1, CPU_PIXELS // (height * width))
+        yield from (places[start : start + most] for start in range(0, len(places), most))
 
 
 def _stacked(canvases: list[np.ndarray]) -> np.ndarray:

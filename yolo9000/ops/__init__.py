@@ -1,6 +1,6 @@
 """The operations that follow the network, as native kernels with PyTorch twins.
 
-All take float32, float16 or bfloat16 tensors of any strides, compute in float32 and return float32.
+All of these take float32, float16 or bfloat16 tensors of any strides, compute in float32 and return float32.
 """
 
 from yolo9000.ops.backend import has_cuda, has_native

@@ -111,7 +111,9 @@ def read_earlier(settings: Settings, partial: bool = True) -> Checkpoint:
     if not is_darknet_model(model.name if model and not model.exists() else model, settings.weights):
         if settings.names:
             raise InputError("a checkpoint carries its own classes: --names is for a Darknet model")
-        return Checkpoint.read(locate(model))
+        earlier = Checkpoint.read(locate(model))
+        earlier.network()  # refuses weights that do not fit
+        return earlier
     _trainable(model)
     torch.manual_seed(settings.seed)  # for the layers that partial weights lack
     network, _ = read_darknet(model, settings.weights, settings.names, partial=partial)

@@ -19,7 +19,7 @@ ON_CPU = {
     "sizes": default.other_sizes,
     "trees": darknet.other_trees,
 }
-ON_GPU = {"dense": gpu.detection, "training": gpu.training_step, "backbone": default.against_backbone}
+ON_GPU = {"compiled": gpu.detection, "training": gpu.training_step, "backbone": default.against_backbone}
 
 parser = argparse.ArgumentParser("python -m scripts.benchmarks.speed", description=__doc__)
 parser.add_argument("photos", type=Path, help="a folder of 1,000 photos or more")
@@ -35,5 +35,5 @@ groups = ON_CPU if arguments.device == "cpu" else ON_GPU
 with tempfile.TemporaryDirectory() as scratch:
     bench = Bench(arguments.photos, arguments.darknet, Path(scratch), arguments.device, arguments.seconds)
     print(f"{hardware(bench.device)}. Medians, in ms a picture.")
-    rows = (row.cells() for name in arguments.only or groups for row in groups[name](bench))
+    rows = (row.cells() for name in arguments.only or groups for row in (ON_CPU | ON_GPU)[name](bench))
     print_table(["Work", "Ours", "Against", "Theirs", "Ratio", "Notes"], rows)

@@ -15,7 +15,7 @@ from scripts.benchmarks.speed.bench import Bench, Row
 from scripts.benchmarks.timing import race
 from yolo9000.media.images import read_image
 
-COUNT = 1000
+COUNT, ROUNDS = 1000, 2
 VIDEO_SIZE, FRAMES_A_PHOTO = (1280, 720), 25
 
 
@@ -30,7 +30,9 @@ def files_against_arrays(bench: Bench) -> Iterator[Row]:
             "command": lambda: peaks.append(_peak_memory(source)),  # noqa: B023 - called within this pass
             "arrays": lambda: deque(model.stream(arrays), maxlen=0),  # noqa: B023
         }
-        times = {name: time / len(arrays) for name, time in race(contenders, 0, least_rounds=1, warm_ups=0).items()}
+        times = {
+            name: time / len(arrays) for name, time in race(contenders, 0, least_rounds=ROUNDS, warm_ups=0).items()
+        }
         notes = f"peak memory {peaks[1]:,} MiB, and {peaks[0]:,} for a tenth"
         yield Row(f"{work}, by the command", times["command"], "our time on arrays", times["arrays"], notes, True)
 
@@ -47,7 +49,7 @@ def cold_start(bench: Bench) -> Iterator[Row]:
 def _peak_memory(source: Path) -> int:
     """Runs `detect`, and gives its MiB. `getrusage` would count those of this process, which it inherits."""
     command = [sys.executable, "-m", "yolo9000", "detect", str(source), "--device", "cpu", "--json", "-"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         peak = 0
         while True:
             try:

@@ -25,12 +25,12 @@ LARGE_TREE = 21_000
 def against_dense(bench: Bench) -> Iterator[Row]:
     cfg, weights = darknet_files(bench, "yolo9000")
     model, exact = (yolo9000.load(cfg, weights=weights, device="cpu", precision=each) for each in ("auto", "fp32"))
-    network, best = dense.Dense(exact), str(model.dtype).replace("torch.bfloat", "bf").replace("torch.float", "fp")
+    network, best = dense.Dense(exact), "fp32" if model.arithmetic.name == "fp32" else "bf16"
     for batch in (1, 8):
         file = dense.export(network, (batch, *exact.fit(bench.photos[0]).pixels.shape), bench.scratch / "dense.onnx")
         runtimes = {
-            f"OpenVINO {best}": dense.openvino(file, model.dtype),
-            f"torch.compile {best}": dense.compiled(network, model.dtype),
+            f"OpenVINO {best}": dense.openvino(file, model.arithmetic.dtype),
+            f"torch.compile {best}": dense.compiled(network, model.arithmetic.dtype),
             "OpenVINO fp32": dense.openvino(file, torch.float32),
             "ONNX Runtime fp32": dense.onnx_runtime(file),
         }

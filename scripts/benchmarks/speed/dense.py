@@ -6,6 +6,7 @@ kept boxes only. So the ratios measure the network and its runtime, and flatter 
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,10 @@ import torch
 from torch import Tensor, nn
 
 from yolo9000 import ops
-from yolo9000.export.tracing import quiet
+from yolo9000.export.onnx.tracing import quiet
 from yolo9000.inference.model import Model
 from yolo9000.inference.options import DetectOptions
+from yolo9000.media.prefetch import helper_threads, run_ahead
 
 Runtime = Callable[[np.ndarray], tuple[Tensor, Tensor]]
 """From uint8 [B, H, W, 3] to the box map [B, A * 5, H, W] and the class map [B, A * C, H, W]."""
@@ -42,7 +44,9 @@ def detector(model: Model, runtime: Runtime, nms: Callable[..., Tensor]) -> Call
 
     @torch.inference_mode()
     def detect(photos: list[np.ndarray]) -> list[Tensor]:
-        raw, logits = runtime(np.stack([model.fit(photo).pixels for photo in photos]))
+        threads = helper_threads(model.device.type == "cuda") * (len(photos) > 1)
+        fitted = run_ahead((partial(model.fit, photo) for photo in photos), len(photos), threads)
+        raw, logits = runtime(np.stack([letterbox.pixels for letterbox in fitted]))
         boxes, objectness = network.body.decode(raw, anchors, 0)
         images, predictors = (objectness >= options.conf).nonzero(as_tuple=True)
         kept = nms(boxes[images, predictors], objectness[images, predictors], images, options.iou)

@@ -22,13 +22,13 @@ DETECTION_BATCHES, TRAINING_BATCH = (1, 64), 60
 
 def detection(bench: Bench) -> Iterator[Row]:
     model = _model(bench)
-    rival = dense.detector(model, dense.compiled(dense.Dense(_model(bench)), model.dtype), batched_nms)
+    rival = dense.detector(model, dense.compiled(dense.Dense(_model(bench)), model.arithmetic.dtype), batched_nms)
     for batch in DETECTION_BATCHES:
         photos = list(islice(cycle(bench.photos), batch))
         contenders = {"ours": partial(model.detect, photos, batch=batch), "theirs": partial(rival, photos)}
         times = bench.race(contenders, batch)
         work = f"`yolo9000.cfg` at 544, batch {batch}"
-        yield Row(work, times["ours"], "torch.compile, torchvision's NMS", times["theirs"], str(model.dtype))
+        yield Row(work, times["ours"], "torch.compile, torchvision's NMS", times["theirs"], model.arithmetic.name)
 
 
 def training_step(bench: Bench) -> Iterator[Row]:
@@ -45,11 +45,13 @@ def training_step(bench: Bench) -> Iterator[Row]:
     targets = Targets(nodes.index_fill(0, boxed, -1), boxed, boxes, nodes[boxed], no, no, nodes[boxed], annotated)
     batch, spec = Batch(torch.from_numpy(pixels), targets, []), Spec("yolo9000", model.tree, side, ANCHORS)
 
-    ours, theirs = (Contender(kind(spec), batch, bench.device, model.dtype) for kind in (Network, DenseNetwork))
+    ours, theirs = (
+        Contender(kind(spec), batch, bench.device, model.arithmetic.dtype) for kind in (Network, DenseNetwork)
+    )
     for name in ("body", "classes"):
         theirs.network.get_submodule(name).compile()
     times = bench.race({"ours": ours.step, "theirs": theirs.step}, size)
-    yield Row(f"a training step, batch {size}", times["ours"], "torch.compile", times["theirs"], str(model.dtype))
+    yield Row(f"a training step, batch {size}", times["ours"], "torch.compile", times["theirs"], model.arithmetic.name)
 
 
 def _model(bench: Bench) -> yolo9000.Model:

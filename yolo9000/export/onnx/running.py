@@ -12,7 +12,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as ort
 
 from wordtree.text import printable
 from yolo9000.errors import InputError
-from yolo9000.export.description import OUTPUTS, Description
+from yolo9000.export.onnx.description import OUTPUTS, Description
 from yolo9000.inference.classes import ClassList
 from yolo9000.inference.model import Model
 from yolo9000.inference.options import Classify, Detect, DetectOptions

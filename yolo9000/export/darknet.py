@@ -4,24 +4,21 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 import wordtree
 from yolo9000.darknet.weights import get_weights, write_weights
 from yolo9000.errors import InputError
 from yolo9000.files import is_same_file
+from yolo9000.inference.model import Model
 from yolo9000.models.darknet import cfg
 from yolo9000.models.darknet.body import DarknetBody
 from yolo9000.models.darknet.layers import Layer, Region, Softmax, Yolo
 from yolo9000.models.darknet.net import Net
 
-if TYPE_CHECKING:
-    from yolo9000.inference.model import Model
-
 MARK = "# Written by yolo9000 export\n"
 
 
-def export_darknet(model: "Model", out: Path) -> list[Path]:
+def export_darknet(model: Model, out: Path) -> list[Path]:
     """Write NAME.cfg, .weights, .names, .labels and .data, and for a hierarchy .tree and .map. Returns their paths.
 
     `out` is the cfg or the weights file; anything else is a folder, in which NAME is "model". The files name each
@@ -61,7 +58,7 @@ def export_darknet(model: "Model", out: Path) -> list[Path]:
     return list(paths.values())
 
 
-def _write(model: "Model", net: Net, paths: dict[str, Path]) -> None:
+def _write(model: Model, net: Net, paths: dict[str, Path]) -> None:
     tree, spec, entries = model.tree, model.network.spec, {suffix: path.name for suffix, path in paths.items()}
     layers = tuple(_naming_files(layer, entries) for layer in net.layers)
     texts = {

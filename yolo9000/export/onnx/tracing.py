@@ -12,13 +12,14 @@ import torch
 from torch import Tensor, nn
 
 from yolo9000.errors import InputError
-from yolo9000.export.layers import substitute
-from yolo9000.export.operators import OPSET, TRANSLATIONS
-from yolo9000.export.running import REFUSALS, open_session
+from yolo9000.export.onnx.layers import substitute
+from yolo9000.export.onnx.operators import OPSET, TRANSLATIONS
+from yolo9000.export.onnx.running import REFUSALS, open_session
 from yolo9000.inference.classes import ClassList
 from yolo9000.inference.model import Model
-from yolo9000.inference.options import MAX_IMGSZ, DetectOptions
+from yolo9000.inference.options import DetectOptions
 from yolo9000.models.network import Predictions
+from yolo9000.models.spec import MAX_SIDE
 
 FOUND = ["found_boxes", "found_scores", "found_labels", "found_path_probs"]
 CHECKED = ["all_boxes", "all_objectness"]
@@ -55,7 +56,7 @@ def trace(
     # A second copy, since some layers are replaced and tracing leaves fake tensors in whatever a model caches.
     detector = _Detector(_copy(model), options, wanted).eval()
     substitute(detector, fixed_sides=sides is not None)
-    rows, columns = (grid * torch.export.Dim(name, min=2, max=MAX_IMGSZ // grid) for name in ("rows", "columns"))
+    rows, columns = (grid * torch.export.Dim(name, min=2, max=MAX_SIDE // grid) for name in ("rows", "columns"))
     example, shapes = _noise(sides or (11 * grid, 13 * grid)), None if sides else ({1: rows, 2: columns},)
     with torch.no_grad(), quiet():
         try:

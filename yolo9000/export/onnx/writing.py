@@ -10,11 +10,11 @@ import onnx
 from PIL import Image, ImageOps
 
 from yolo9000.errors import InputError
-from yolo9000.export import framing
-from yolo9000.export.description import OUTPUTS, USAGE, Description
-from yolo9000.export.quantise import quantise
-from yolo9000.export.running import OnnxModel
-from yolo9000.export.tracing import trace
+from yolo9000.export.onnx import framing
+from yolo9000.export.onnx.description import OUTPUTS, USAGE, Description
+from yolo9000.export.onnx.quantise import quantise
+from yolo9000.export.onnx.running import OnnxModel
+from yolo9000.export.onnx.tracing import trace
 from yolo9000.files import is_same_file, replacing
 from yolo9000.inference.classes import ClassList
 from yolo9000.inference.model import Model

@@ -6,7 +6,7 @@ import torch
 from timm.layers import Conv2dSame
 from torch import Tensor, nn
 
-from yolo9000.export.operators import OPSET
+from yolo9000.export.onnx.operators import OPSET
 from yolo9000.models.darknet.modules import MaxPool
 
 

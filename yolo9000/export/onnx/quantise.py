@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnxruntime import quantization
 
-from yolo9000.export.tracing import quiet
+from yolo9000.export.onnx.tracing import quiet
 
 KINDS = ["Conv", "MaxPool", "LeakyRelu", "Relu", "Sigmoid", "Mul", "Add", "Concat", "Resize"]
 
