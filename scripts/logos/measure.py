@@ -1,6 +1,6 @@
 """Brand-or-none accuracy, false logos and added time of a graft that was trained on FlickrLogos-27.
 
-python -m scripts.logos.measure runs/logos flickrlogos27 --negatives voc07 --plain voc07-val
+python -m scripts.logos.measure runs/flickr flickrlogos27 --negatives voc07 --plain voc07-val
 """
 
 import time

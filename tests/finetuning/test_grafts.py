@@ -89,20 +89,21 @@ def test_the_trunk_runs_once_and_gives_the_same_boxes(grafted, photos, quick):
     pixels = torch.from_numpy(model.fit(photos[0]).pixels)[None]
     model.grafts[0].trunk()[0].register_forward_hook(lambda *_: calls.append(1))
     shared = model.predict(pixels)[1]
-    assert not calls
-    assert torch.equal(shared.boxes, model.grafts[0](pixels).boxes)
+    assert len(calls) == 1  # for the overview alone
+    own = model.grafts[0](pixels).boxes
+    assert torch.equal(shared.boxes[:, : own.shape[1]], own)
 
     thawed = yolo9000.load(yolo9000.finetune(**quick, freeze=0), device="cpu")
-    assert torch.equal(thawed.predict(pixels)[1].boxes, thawed.grafts[0](pixels).boxes)
+    assert torch.equal(thawed.predict(pixels)[1].boxes[:, : own.shape[1]], thawed.grafts[0](pixels).boxes)
 
 
 def test_it_saves_reloads_and_exports(base, grafted, photos, tmp_path):
     checkpoint = Checkpoint.read(grafted / "best.safetensors")
     torch.testing.assert_close(checkpoint.weights, Checkpoint.read(base).weights, rtol=0, atol=0)
     checkpoint.save(tmp_path / "copy.safetensors")
-    model, picture = yolo9000.load(tmp_path / "copy.safetensors"), photos[0][:, :64].copy()
+    model, picture = yolo9000.load(tmp_path / "copy.safetensors", precision="fp32"), photos[0][:, :64].copy()
     expected = model.detect(picture, conf=0.1)
-    assert expected.to_dict() == yolo9000.load(grafted).detect(picture, conf=0.1).to_dict()
+    assert expected.to_dict() == yolo9000.load(grafted, precision="fp32").detect(picture, conf=0.1).to_dict()
     assert 0 < len(expected.under("logo")) < len(expected)
 
     exported = yolo9000.OnnxModel(yolo9000.export_onnx(model, tmp_path / "model.onnx", conf=0.1))

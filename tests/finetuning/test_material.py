@@ -85,7 +85,8 @@ def test_a_new_root_does_not_hide_cocos_namesake():
 
 
 @given(st.integers(0, 999), st.sampled_from([1, 4]), st.booleans())
-def test_close_ups_keep_each_box_on_its_object(seed, tiles, flip):
+def test_close_ups_keep_each_box_on_its_object(monkeypatch, seed, tiles, flip):
+    monkeypatch.setattr("yolo9000.training.closeups.ODD_COLOURS", 1e-9)
     rng = np.random.default_rng(seed)
 
     def picture():

@@ -14,7 +14,7 @@ from PIL import Image
 import yolo9000
 from wordtree import TreeError
 from yolo9000 import InputError
-from yolo9000.media.letterbox import Letterbox
+from yolo9000.media.letterbox import Fitting
 from yolo9000.ops.softmax import tree_log_softmax_twin
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
@@ -153,7 +153,7 @@ def test_bad_options_say_what_to_do(model, options, message):
 
 @given(st.integers(1, 900), st.integers(1, 900), st.sampled_from([32, 96, 416]))
 def test_the_letterbox_leads_back_to_the_pictures_pixels(width, height, imgsz):
-    letterbox = Letterbox.of(np.zeros((height, width, 3), np.uint8), imgsz)
+    letterbox = Fitting((imgsz, imgsz), 32)(np.zeros((height, width, 3), np.uint8))
     rows, columns = np.nonzero(letterbox.pixels[..., 0] == 0)
     content = np.array([[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]])
     np.testing.assert_allclose(letterbox.to_original(content), [[0, 0, width, height]], atol=1e-3)

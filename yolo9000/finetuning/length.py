@@ -13,16 +13,17 @@ from yolo9000.training.settings import Settings
 from yolo9000.training.start import Start
 from yolo9000.training.trainer import draw_batches, place
 
-DETECTOR_EPOCHS, CLASSIFIER_EPOCHS = 40, 20
-LEAST_STEPS = 300
+EPOCHS = 20
+"""On FlickrLogos-27, validation falls after that."""
+LEAST_DETECTOR_STEPS, LEAST_CLASSIFIER_STEPS = 600, 300
 WARM_STEPS, TIMED_STEPS = 3, 5
 TRAINING_SHARE = 0.94
 """Of a run's time. The rest goes to validating and saving."""
 
 
 def enough_steps(material: Material, batch: int) -> int:
-    epochs = DETECTOR_EPOCHS if material.detection else CLASSIFIER_EPOCHS
-    return max(LEAST_STEPS, epochs * sum(map(len, material.training)) // batch)
+    least = LEAST_DETECTOR_STEPS if material.detection else LEAST_CLASSIFIER_STEPS
+    return max(least, EPOCHS * sum(map(len, material.training)) // batch)
 
 
 def steps_within(minutes: float, start: Start, material: Material, settings: Settings, world: World) -> int:

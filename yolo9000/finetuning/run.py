@@ -28,6 +28,8 @@ from yolo9000.training.trainer import fit
 CLASSES_FILE = "classes.txt"
 CROPS = (0.46, 0.46, 0.54, 0.62, 0.77, 0.92)
 """The close-ups' sides, as shares of the input size. Most are small and cheap; a few have room for large objects."""
+CROPS_WITH_OVERVIEW = (0.38, 0.46, 0.46, 0.54, 0.62, 0.62)
+"""In an overview even an object that fills the picture is small enough for these."""
 RECIPE = {"pace": 0.25, "class_pace": 4.0, "mosaic": 0.4, "multiscale": False}
 """docs/finetuning.md has the trials behind these."""
 SAVES, LEAST_STEPS_A_SAVE = 4, 50
@@ -66,7 +68,8 @@ def _recipe(options: Options, settings: Settings, start: Start, material: Materi
     if not pretrained:
         chosen["pace"] = 1.0
     if material.detection:
-        chosen |= {"crops": [max(2, round(share * spec.imgsz / GRID)) * GRID for share in CROPS]}
+        shares = CROPS_WITH_OVERVIEW if spec.overview else CROPS
+        chosen["crops"] = [max(2, round(share * spec.imgsz / GRID)) * GRID for share in shares]
         chosen["ratio"] = min(1, sum(map(len, material.classification)) / sum(map(len, material.detection))) or 1
     settings = replace(settings, **chosen)
 

@@ -13,6 +13,7 @@ from yolo9000.finetuning.classes import grow, stem
 from yolo9000.finetuning.material import Material
 from yolo9000.finetuning.options import Options
 from yolo9000.models.checkpoint import Checkpoint
+from yolo9000.models.darknet.fitting import is_darknet
 from yolo9000.models.network import Network
 from yolo9000.models.parts import weighted_layers
 from yolo9000.training.settings import Settings
@@ -48,7 +49,7 @@ def starting_point(options: Options, settings: Settings, material: Material) -> 
             "the model without it, with all the data at once"
         )
     graft = network(_without_classes(base), tree)
-    graft.spec = replace(graft.spec, resize=base.spec.resize)  # both get the same input
+    graft.spec = replace(graft.spec, resize=base.spec.resize, overview=not is_darknet(base.spec))  # of the same input
     _refit_anchors(graft, material)
     return Start(graft, classes, base)
 

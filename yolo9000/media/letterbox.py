@@ -30,16 +30,6 @@ class Letterbox(NamedTuple):
     scale: np.ndarray
     offset: np.ndarray
 
-    @staticmethod
-    def of(image: np.ndarray, imgsz: int, grid: int = GRID) -> "Letterbox":
-        """With a longer side of `imgsz`, on the smallest canvas whose sides are multiples of `grid`."""
-        return Fitting((imgsz, imgsz), grid)(image)
-
-    @staticmethod
-    def filling(image: np.ndarray, canvas: Size, stretch: bool) -> "Letterbox":
-        """As large as fits a canvas of this width and height, or stretched over all of it."""
-        return Fitting(canvas, stretch=stretch)(image)
-
     def to_original(self, boxes: np.ndarray) -> np.ndarray:
         """Boxes [N, 4] in input pixels, as float32 pixels of the original and clipped to it."""
         corners = (boxes.reshape(-1, 2, 2) - self.offset) / self.scale

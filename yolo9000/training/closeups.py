@@ -19,6 +19,10 @@ ZOOM = (0.55, 1.5)
 """A picture's longer side over the model's input size, unless its box would then not fit."""
 MOST_FILL = (0.55, 1.0)
 """The share of its tile's side to which a large box is shrunk."""
+RESIZED, LEAST_SIDE, MOST_ENLARGED = 0.5, 18, 2.5
+"""This share of the boxes takes any size from so many pixels up, since a few pictures show a class at few sizes."""
+ODD_COLOURS = 0.1
+"""The share of tiles that turn grey, and that of those that are inverted. Neither makes red look like green."""
 ELSEWHERE = 0.12
 """The share of tiles that show any part of their picture, so that backgrounds are learned too."""
 TILT = 8.0
@@ -33,7 +37,7 @@ def close_ups(tiles: Sequence[Picture], size: int, imgsz: int, flip: bool, rng: 
     for (image, boxes), (low, high) in zip(tiles, regions, strict=True):
         focus = rng.choice(boxes) if len(boxes) and rng.uniform() > ELSEWHERE else None
         pixels, corners = _view((image, boxes), high - low, focus, imgsz, flip, rng)
-        canvas[low[1] : high[1], low[0] : high[0]] = recoloured(pixels, rng)
+        canvas[low[1] : high[1], low[0] : high[0]] = _odd_colours(recoloured(pixels, rng), rng)
         whole.append(corners + low)
         seen.append(whole[-1].clip(low, high))
     return Placed.of(canvas, whole, seen)
@@ -47,7 +51,13 @@ def _view(
     original, most_fill = np.array(image.shape[1::-1]), rng.uniform(*MOST_FILL)
     matrix = _distortion(flip, rng) * imgsz / original.max() * log_uniform(rng, *ZOOM)
     if focus is not None:
-        matrix *= min(1, most_fill * (sides / _extents(focus, matrix)).min())
+        extents = _extents(focus, matrix)
+        fitting = most_fill * (sides / extents).min()
+        if rng.uniform() < RESIZED:
+            least = min(LEAST_SIDE / extents.prod() ** 0.5, fitting, 1)
+            matrix *= log_uniform(rng, least, min(fitting, MOST_ENLARGED))
+        else:
+            matrix *= min(1, fitting)
 
     # The view's centre, in the distorted picture: within the picture if it can be, and with `focus` in sight.
     play = np.abs(np.abs(matrix.diagonal()) * original - sides) / 2
@@ -71,6 +81,16 @@ def _distortion(flip: bool, rng: np.random.Generator) -> np.ndarray:
     tilted = np.array([[np.cos(turn), -np.sin(turn + slant)], [np.sin(turn), np.cos(turn + slant)]])
     mirror = -1 if flip and rng.uniform() < 0.5 else 1
     return tilted * log_uniform(rng, 1 / STRETCH, STRETCH) ** np.array([0.5, -0.5]) * (mirror, 1)
+
+
+def _odd_colours(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Marks are printed, embossed and lit in any colours, so the shape should count for most."""
+    match int(rng.uniform() / ODD_COLOURS):
+        case 0:
+            return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None]
+        case 1:
+            return 255 - image
+    return image
 
 
 def _extents(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
