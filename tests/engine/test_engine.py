@@ -90,6 +90,8 @@ def test_fewer_bits_stay_close_and_leave_the_network_alone(ensemble, arithmetic,
     if onednn and not has_bf16(CPU):
         pytest.skip("needs a CPU with bf16")
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: onednn)
+    network = ensemble.networks[0]
+    monkeypatch.setattr(network, "spec", replace(network.spec, published=True))  # or int8 is not used
     pixels = noise(1, 64, 96)
     before = values(ensemble, ensemble(torch.from_numpy(pixels)))
     predictions = Engine(ensemble, arithmetic)(pixels)

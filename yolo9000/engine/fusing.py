@@ -12,7 +12,6 @@ from yolo9000.engine.convolutions import ACTIVATIONS, fused_conv
 from yolo9000.engine.layers import FASTER, NativeGate, PackedLinear
 from yolo9000.engine.precision import FP32, Arithmetic
 from yolo9000.models.backbones import TimmBackbone
-from yolo9000.models.darknet.fitting import is_darknet
 from yolo9000.models.network import Network
 from yolo9000.models.parts import Gate
 
@@ -21,7 +20,7 @@ from yolo9000.models.parts import Gate
 def fuse(network: Network, arithmetic: Arithmetic) -> Network:
     """The body computes in `arithmetic`. The heads stay in fp32, since a box's position needs more than eight bits."""
     fused = _with_children(network, dict(network.named_children()))
-    if is_darknet(network.spec):  # int8 has not been measured on the large published weights
+    if not network.spec.published:  # int8 cost a graft 0.4 mAP, and is unmeasured on Darknet's large models
         arithmetic = arithmetic._replace(int8=False)
     fused.body = _fused(network.body, arithmetic)
     fused.box_heads = _fused(network.box_heads, FP32)

@@ -13,7 +13,7 @@ class Arithmetic(NamedTuple):
     name: str
     dtype: torch.dtype
     int8: bool = False
-    """Dense 3 x 3 layers multiply in eight bits, unless they are Darknet's."""
+    """Dense 3 x 3 layers multiply in eight bits, in a network whose backbone is still the published one."""
 
 
 FP32, BF16 = Arithmetic("fp32", torch.float32), Arithmetic("bf16", torch.bfloat16)
