@@ -52,7 +52,7 @@ def fused_conv(conv: nn.Conv2d, norm: Any, activation: nn.Module | None, arithme
         if arithmetic.int8 and isinstance(activation, nn.SiLU) and inputs >= INT8_CHANNELS:
             return Int8Conv(*_folded(conv, norm), window, arithmetic.dtype)
         is_wide = min(inputs, outputs) >= WINOGRAD_CHANNELS
-        if is_wide and isinstance(activation, nn.LeakyReLU) and window == ((1, 1), (1, 1), (1, 1), 1):
+        if is_wide and isinstance(activation, nn.LeakyReLU) and window == Window((1, 1), (1, 1), (1, 1), 1):
             return WinogradConv(conv, norm, activation, window, arithmetic.dtype)
     return DirectConv(*_folded(conv, norm), activation, window, arithmetic.dtype)
 
@@ -110,7 +110,7 @@ class Int8Conv(nn.Module):
         self._bias, self._sums, self._border = bias, levels.sum((1, 2, 3)) * steps, window.padding[0]
         self._scales = steps, torch.zeros(len(steps), dtype=torch.int64)
         geometry = window.stride, (0, 0), window.dilation, window.groups
-        self._rest = *geometry, 1.0, 0, dtype, "swish", [], ""
+        self._rest: tuple[Any, ...] = *geometry, 1.0, 0, dtype, "swish", [], ""
         pack = torch.ops.onednn.qconv_prepack
         self._packed = _Orders(partial(pack, levels.to(torch.int8).contiguous(), steps, 1.0, 0, *geometry))
 

@@ -29,7 +29,7 @@ def fuse(network: Network, arithmetic: Arithmetic) -> Network:
 
 def _fused(module: nn.Module, arithmetic: Arithmetic) -> Any:
     if isinstance(module, TimmBackbone):  # what its code does with its layers is not known here
-        return copy.deepcopy(module).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return copy.deepcopy(module).to(memory_format=torch.channels_last)
     if type(module) is nn.Conv2d:
         return fused_conv(module, None, None, arithmetic)
     if type(module) is nn.Linear:

@@ -96,8 +96,7 @@ class Network(nn.Module):
     def trunk(self) -> nn.Module | None:
         """The first layers, if they are ones that two networks can share."""
         backbone = self.body.backbone
-        shareable = isinstance(self.body, Pyramid) and isinstance(backbone, StagedBackbone)
-        return nn.Sequential(*backbone.trunk()) if shareable else None
+        return nn.Sequential(*backbone.trunk()) if self.spec.anchors and isinstance(backbone, StagedBackbone) else None
 
     def shares_trunk(self, other: "Network") -> bool:
         """Whether both compute the same `Predictions.trunk`."""
@@ -112,7 +111,8 @@ class Network(nn.Module):
         `trunk` saves the first layers' work. It comes from a network that `shares_trunk`, for the same images.
         """
         _, height, width, _ = images.shape
-        if trunk is not None and isinstance(self.body, Pyramid):
+        if trunk is not None:
+            assert isinstance(self.body, Pyramid) and isinstance(self.body.backbone, StagedBackbone)  # noqa: PT018
             return self.predict(self.body.neck(self.body.backbone.above_trunk(trunk), height, width), height, width)
         return self.predict(self.body(images.permute(0, 3, 1, 2) / 255), height, width)
 

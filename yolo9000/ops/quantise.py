@@ -16,7 +16,8 @@ def quantise(x: Tensor, border: int) -> tuple[Tensor, float, int]:
         return quantise_twin(x, border)
     height, width, channels = x.shape
     levels = x.new_empty(height + 2 * border, width + 2 * border, channels, dtype=torch.uint8)
-    return levels, *launch("quantise", x, border, levels)
+    step, zero = launch("quantise", x, border, levels)
+    return levels, step, zero
 
 
 def quantise_twin(x: Tensor, border: int) -> tuple[Tensor, float, int]:

@@ -38,7 +38,7 @@ def files_against_arrays(bench: Bench) -> Iterator[Row]:
 
 
 def cold_start(bench: Bench) -> Iterator[Row]:
-    commands = {"ours": ["-m", "yolo9000", "detect", bench.files[0]], "torch": ["-c", "import torch"]}
+    commands = {"ours": ["-m", "yolo9000", "detect", str(bench.files[0])], "torch": ["-c", "import torch"]}
     commands |= {"help": ["-m", "yolo9000", "detect", "--help"], "show": ["-m", "wordtree", "show", "--depth", "1"]}
     run = partial(subprocess.run, check=True, capture_output=True)
     times = bench.race({name: partial(run, [sys.executable, *words]) for name, words in commands.items()}, pictures=1)

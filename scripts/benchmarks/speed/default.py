@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import cv2
 import numpy as np
@@ -92,5 +93,5 @@ def other_sizes(bench: Bench) -> Iterator[Row]:
     yield Row("300 boxes a picture", times["crowded"], "our default detection", times["plain"], is_yardstick=True)
 
 
-def _published(model: yolo9000.Model) -> timm.models.EfficientNet:
+def _published(model: yolo9000.Model) -> Any:
     return timm.create_model(model.network.spec.backbone, pretrained=True).eval().to(memory_format=torch.channels_last)

@@ -87,7 +87,7 @@ def onnx_runtime(path: Path) -> Runtime:
 def compiled(dense: Dense, dtype: torch.dtype) -> Runtime:
     """With frozen weights, and on a GPU with CUDA graphs."""
     device = dense.classes.weight.device
-    module = dense.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    module = dense.to(memory_format=torch.channels_last)
     run = torch.compile(module, dynamic=False, options={"freezing": True, "triton.cudagraphs": device.type == "cuda"})
 
     def runtime(pixels: np.ndarray) -> tuple[Tensor, Tensor]:
