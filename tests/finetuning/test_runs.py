@@ -55,8 +55,9 @@ def test_the_length_follows_the_time_and_the_data(quick, monkeypatch):
     assert settings_of(yolo9000.finetune(**options, minutes=1e-5))["steps"] == 1
     monkeypatch.setattr("yolo9000.finetuning.run.fit", lambda settings, *_: steps.append(settings.steps))
     steps = []
+    yolo9000.finetune(**options, minutes=1e5, batch=1)
     yolo9000.finetune(**options, minutes=1e5, batch=4)
-    assert steps == [40 * 41 // 4]
+    assert steps == [20 * 41, 600]
 
 
 def test_a_full_fine_tune_is_one_network_with_all_classes(base, quick):

@@ -44,8 +44,8 @@ def test_a_failed_download_is_one_line_that_says_what_to_do(tmp_path):
 )
 def test_an_outlined_backbone_is_timms_own(name):
     torch.manual_seed(0)
-    theirs, images = TimmBackbone(name, False, rows=[3, 1]), torch.rand(2, 3, 64, 96)
-    for ours in (open_backbone(name, False, rows=[3, 1]) for _described_then_cached in range(2)):
+    theirs, images = TimmBackbone(name, False, rows=[3, 1]).double(), torch.rand(2, 3, 64, 96).double()
+    for ours in (open_backbone(name, False, rows=[3, 1]).double() for _described_then_cached in range(2)):
         assert isinstance(ours, StagedBackbone)
         assert list(ours.state_dict()) == list(theirs.state_dict())  # a resumed optimiser relies on the order
         ours.load_state_dict(theirs.state_dict())

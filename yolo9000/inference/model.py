@@ -171,7 +171,14 @@ class Model:
         DetectOptions(imgsz=imgsz, batch=batch)  # Checks them.
         opened, fitting = frames(source, on_error, bgr=bgr), self.fitting(imgsz)
         return stream_answers(
-            opened, fitting, self._engine, answerers, batch=batch, device=self.device, progress=progress
+            opened,
+            fitting,
+            self._engine,
+            answerers,
+            batch=batch,
+            device=self.device,
+            dtype=self.arithmetic.dtype,
+            progress=progress,
         )
 
     def fitting(self, imgsz: int | None = None) -> Fitting:

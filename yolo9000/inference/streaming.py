@@ -17,8 +17,8 @@ from yolo9000.media.sources import READ_AHEAD, Frame, Frames
 Predicted = TypeVar("Predicted")
 Pictures = list[tuple[Frame, Letterbox]]
 GPU_BATCH = 16
-CPU_PIXELS = 2**19
-"""The most in one step on a CPU. The maps of more would leave its caches, and cost more than the batch saves."""
+CPU_BYTES = 2**21
+"""The most of one input channel in a CPU's step. Larger maps need fresh pages, which cost more than a batch saves."""
 
 
 def stream_answers(
@@ -29,6 +29,7 @@ def stream_answers(
     *,
     batch: int | None,
     device: torch.device,
+    dtype: torch.dtype,
     progress: bool,
 ) -> Generator[tuple[Any, ...]]:
     """For each frame in order, a result from each of `answerers`, which yield one for each picture of a step.
@@ -46,7 +47,7 @@ def stream_answers(
                 by_shape[letterbox.pixels.shape].append(place)
             results: dict[int, tuple[Any, ...]] = {}
             with torch.inference_mode():
-                for places in _steps(by_shape, on_gpu):
+                for places in _steps(by_shape, None if on_gpu else CPU_BYTES // dtype.itemsize):
                     pictures = [window[place] for place in places]
                     predicted = predict(_stacked([letterbox.pixels for _, letterbox in pictures]))
                     answers = zip(*(answer(predicted, pictures) for answer in answerers), strict=True)
@@ -60,9 +61,9 @@ def progress_bar(source: Frames, wanted: bool) -> tqdm:
     return tqdm(total=source.total if shown else None, disable=not shown, unit="image", leave=False)
 
 
-def _steps(by_shape: dict[tuple[int, ...], list[int]], on_gpu: bool) -> Iterator[list[int]]:
+def _steps(by_shape: dict[tuple[int, ...], list[int]], most_pixels: int | None) -> Iterator[list[int]]:
     for (height, width, _), places in by_shape.items():
-        most = len(places) if on_gpu else max(1, CPU_PIXELS // (height * width))
+        most = max(1, most_pixels // (height * width)) if most_pixels else len(places)
         yield from (places[start : start + most] for start in range(0, len(places), most))
 
 

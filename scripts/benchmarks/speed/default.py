@@ -25,14 +25,16 @@ def against_backbone(bench: Bench, imgsz: int = 416) -> Iterator[Row]:
     backbone = _published(model).to(bench.device)
     canvases = [torch.from_numpy(model.fit(photo, imgsz).pixels).to(bench.device) for photo in bench.photos]
     inputs = [canvas[None].permute(0, 3, 1, 2) / 255 for canvas in canvases]
+    squares = [torch.nn.functional.interpolate(each, (imgsz, imgsz)) for each in inputs]
     times = bench.race(
         {
             "ours": bench.one_by_one(partial(model.detect, imgsz=imgsz)),
             "exact": bench.one_by_one(partial(exact.detect, imgsz=imgsz)),
             "theirs": torch.inference_mode()(lambda: list(map(backbone.forward_features, inputs))),
+            "square": torch.inference_mode()(lambda: list(map(backbone.forward_features, squares))),
         }
     )
-    notes = f"ours in fp32: {1000 * times['exact']:.1f}"
+    notes = f"ours in fp32: {1000 * times['exact']:.1f}; the backbone on squares: {1000 * times['square']:.1f}"
     yield Row(f"default model at {imgsz}", times["ours"], "its bare backbone, eager fp32", times["theirs"], notes)
 
 
