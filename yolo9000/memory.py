@@ -1,7 +1,7 @@
 """Keeping freed memory for the next picture.
 
 glibc hands large blocks back to the system as soon as they are freed, and every pass through a network then pays for
-fresh pages: a third of its time on a virtual machine.
+fresh pages, which cost 0.6 ms a megabyte on the benchmarks' machine.
 """
 
 import ctypes
